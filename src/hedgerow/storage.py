@@ -1,0 +1,85 @@
+"""Files that are written whole or not at all, and the archive format of saved state."""
+
+import json
+import math
+import os
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.errors import StateError
+
+FilePath = str | os.PathLike[str]
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Yield a scratch path beside `path`; if the block succeeds, it replaces `path` in one step."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{target.stem[:80]}.{secrets.token_hex(4)}.partial{target.suffix}")
+    try:
+        scratch.touch()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def save_archive(
+    path: FilePath, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+) -> None:
+    """Write JSON settings and plain arrays as an uncompressed .npz, atomically and without pickle."""
+    header = json.dumps({"kind": kind, "version": FORMAT_VERSION, **settings}).encode()
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
+
+
+@contextmanager
+def opened_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
+    """Yield what `save_archive` wrote. Whatever fails to fit inside the block is reported as damage."""
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                size = os.fstat(file.fileno()).st_size
+                arrays = {n.removesuffix(".npy"): _read_array(archive, n, size) for n in archive.namelist()}
+            settings = json.loads(arrays.pop("header").tobytes())
+            if settings["version"] > FORMAT_VERSION:
+                raise StateError(
+                    f"{path} has format version {settings['version']}, and this hedgerow reads up to "
+                    f"{FORMAT_VERSION}: upgrade hedgerow"
+                )
+            if settings["kind"] != kind:
+                raise StateError(f"{path} holds a saved {settings['kind']}, not a {kind}")
+            yield settings, arrays
+        except (StateError, MemoryError):
+            raise
+        except Exception as error:  # zipfile, numpy and json each have many ways to reject bad bytes
+            raise StateError(f"{path} is damaged or is not a hedgerow state ({error})") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> NDArray[Any]:
+    """Read one member, refusing before allocation any that claims more bytes than the file has."""
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if math.prod(shape) * max(dtype.itemsize, 1) > file_size:
+            raise ValueError(f"{name} claims shape {shape}, more than the file holds")
+        member.seek(0)
+        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
+        member.read()  # reaching the end makes zipfile verify the checksum
+        return array
