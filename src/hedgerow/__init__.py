@@ -10,6 +10,15 @@ TYPE_CHECKING = False  # type checkers treat this name as true; importing typing
 _MODULES = {
     "certificate": ["Certificate"],
     "errors": ["HedgerowError", "InputError", "MissingExtraError", "StateError"],
+    "matrix": [
+        "LowRank",
+        "MatrixLearner",
+        "SketchedLearner",
+        "certify_spectrum",
+        "e_optimal_design",
+        "minimize_top_eigenvalue",
+    ],
+    "robust": ["outlier_scores", "robust_mean", "screen"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
