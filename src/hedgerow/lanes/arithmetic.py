@@ -1,0 +1,142 @@
+"""LLVM instructions for each elementwise operation, on one double or on a block of lanes."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from hedgerow.lanes.records import LANES
+
+DOUBLE, INTEGER, INDEX, BIT = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(1)
+BLOCK = ir.VectorType(DOUBLE, LANES)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+
+
+def shaped(like: Any, element: Any) -> Any:
+    """The type that has `element` in each of the lanes of the value `like`."""
+    return ir.VectorType(element, LANES) if isinstance(like.type, ir.VectorType) else element
+
+
+def intrinsic(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    function = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(result, [arg.type for arg in args]), name
+    )
+    return builder.call(function, args)
+
+
+def spread(builder: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    empty = ir.Constant(ir.VectorType(value.type, LANES), None)
+    first = builder.insert_element(empty, value, INDEX(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INDEX, LANES), None))
+
+
+def fold(builder: Any, combine: Callable[..., Any], block: Any) -> Any:
+    """Reduce the lanes pairwise, in an order that is the same on every processor."""
+    while (half := block.type.count // 2) > 0:
+        picks = [ir.VectorType(INDEX, half)(list(range(start, start + half))) for start in (0, half)]
+        block = combine(builder, *(builder.shuffle_vector(block, block, pick) for pick in picks))
+    return builder.extract_element(block, INDEX(0))
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        suffix = f"v{LANES}f64" if args[0].type == BLOCK else "f64"
+        return intrinsic(builder, f"llvm.{name}.{suffix}", args[0].type, *args)
+
+    return emit
+
+
+def _pick(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _compare(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(comparison, a, b)
+
+
+_multiply_add, _maximum, _minimum = _llvm("fmuladd"), _pick(">"), _pick("<")
+
+
+def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    """Estrin's scheme, whose chain of dependent steps is logarithmic in the degree."""
+    terms = [x.type(c) for c in coefficients]
+    while len(terms) > 1:
+        pairs = [_multiply_add(builder, terms[i + 1], x, terms[i]) for i in range(0, len(terms) - 1, 2)]
+        terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
+    return terms[0]
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    """exp(x) = 2^k exp(r), with |r| ≤ ln 2 / 2 and a Taylor series for exp(r)."""
+    real, whole = x.type, shaped(x, INTEGER)
+    safe = _minimum(builder, _maximum(builder, x, real(-600.0)), real(709.0))
+    rounded = _multiply_add(builder, safe, real(1 / math.log(2)), real(_ROUNDER))
+    k = builder.fsub(rounded, real(_ROUNDER))
+    r = _multiply_add(builder, k, real(-_LN2_LOW), _multiply_add(builder, k, real(-_LN2_HIGH), safe))
+    power = builder.shl(builder.add(builder.bitcast(rounded, whole), whole(1023)), whole(52))
+    scale = builder.select(builder.fcmp_ordered(">", x, real(-600.0)), builder.bitcast(power, real), real(0.0))
+    return builder.fmul(_polynomial(builder, r, [1 / math.factorial(n) for n in range(14)]), scale)
+
+
+def _log(builder: Any, x: Any) -> Any:
+    """log(2^k m) = k ln 2 + 2 atanh((m − 1)/(m + 1)), with m between √½ and √2."""
+    real, whole = x.type, shaped(x, INTEGER)
+    bits = builder.bitcast(x, whole)
+    k = builder.ashr(builder.sub(bits, whole(0x3FE6A09E667F3BCD)), whole(52))  # the bits of √½
+    m = builder.bitcast(builder.sub(bits, builder.shl(k, whole(52))), real)
+    z = builder.fdiv(builder.fsub(m, real(1.0)), builder.fadd(m, real(1.0)))
+    series = builder.fmul(z, _polynomial(builder, builder.fmul(z, z), [2 / (2 * n + 1) for n in range(11)]))
+    return _multiply_add(builder, builder.sitofp(k, real), real(math.log(2)), series)
+
+
+# name: (the operands, the result, how to emit it), where "r" is a real number and "b" a truth value
+ELEMENTWISE: dict[str, tuple[str, str, Callable[..., Any]]] = {
+    "add": ("rr", "r", ir.IRBuilder.fadd),
+    "sub": ("rr", "r", ir.IRBuilder.fsub),
+    "mul": ("rr", "r", ir.IRBuilder.fmul),
+    "truediv": ("rr", "r", ir.IRBuilder.fdiv),
+    "neg": ("r", "r", ir.IRBuilder.fneg),
+    "abs": ("r", "r", _llvm("fabs")),
+    "lt": ("rr", "b", _compare("<")),
+    "le": ("rr", "b", _compare("<=")),
+    "gt": ("rr", "b", _compare(">")),
+    "ge": ("rr", "b", _compare(">=")),
+    "eq": ("rr", "b", _compare("==")),
+    "ne": ("rr", "b", lambda builder, a, b: builder.fcmp_unordered("!=", a, b)),
+    "and_": ("bb", "b", ir.IRBuilder.and_),
+    "or_": ("bb", "b", ir.IRBuilder.or_),
+    "invert": ("b", "b", lambda builder, a: builder.xor(a, a.type(1))),
+    "maximum": ("rr", "r", _maximum),
+    "minimum": ("rr", "r", _minimum),
+    "where": ("brr", "r", ir.IRBuilder.select),
+    "sqrt": ("r", "r", _llvm("sqrt")),
+    "rint": ("r", "r", _llvm("rint")),
+    "exp": ("r", "r", _exp),
+    "log": ("r", "r", _log),
+}
+
+# name: (the elementwise operation that combines two lanes, its neutral value)
+REDUCTIONS: dict[str, tuple[str, float]] = {
+    "total": ("add", -0.0),
+    "largest": ("maximum", -math.inf),
+    "smallest": ("minimum", math.inf),
+    "anyof": ("or_", False),
+}
+
+
+def convert(builder: Any, value: Any, wanted: str) -> Any:
+    """A real number as a truth value, or the reverse, as NumPy would."""
+    is_truth = value.type == shaped(value, BIT)
+    if is_truth == (wanted == "b"):
+        return value
+    if is_truth:
+        return builder.uitofp(value, shaped(value, DOUBLE))
+    return builder.fcmp_unordered("!=", value, value.type(0.0))
+
+
+def apply(builder: Any, name: str, operands: Sequence[Any]) -> Any:
+    wanted, _, emit = ELEMENTWISE[name]
+    return emit(builder, *(convert(builder, v, w) for v, w in zip(operands, wanted, strict=True)))

@@ -1,0 +1,230 @@
+"""Records: named fields laid over a flat float64 array, seen alike by NumPy and by compiled code.
+
+A record has a width, the number of experts, which is the length of each of its vectors. Its fields
+are declared by annotation:
+
+    rate: float                                       a number; `int` is stored as int64
+    regret: Vector                                    one number per expert
+    inner: Other                                      another record
+    few: Annotated[Other, Width(8)]                   ... with a width of its own
+    wider: Annotated[Other, Extra(2)]                 ... with two more lanes, after the experts
+    grid: Annotated[Sequence[Other], Count(4)]        ... four of them
+    covariance: Square                                one vector per expert
+    outcomes: Doubles                                 the address of an array; false if unset
+
+All zeros must be a valid start, because that is what an expert who joins later finds.
+"""
+
+import functools
+import typing
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+LANES = 8  # vectors are padded to a multiple of this, so loops over them have no remainder
+
+
+def Width(lanes: int) -> dict[str, int]:
+    """Give a field a width of its own."""
+    return {"width": lanes}
+
+
+def Extra(lanes: int) -> dict[str, int]:
+    """Make a field wider than its record."""
+    return {"extra": lanes}
+
+
+def Count(items: int) -> dict[str, int]:
+    """Give a sequence its length."""
+    return {"count": items}
+
+
+Outside = {"outside": True}
+Vector = Annotated[NDArray[np.float64], {"item": "vector"}]
+Square = Annotated[NDArray[np.float64], {"item": "vector", "square": True}]
+Rows = Annotated[Any, {"item": "row"}, Outside]  # a C-ordered matrix, whose rows are not padded
+Doubles = Annotated[Any, {"item": float}, Outside]
+Singles = Annotated[Any, {"item": np.float32}, Outside]
+Integers = Annotated[Any, {"item": int}, Outside]
+
+# A size in doubles: a coefficient for each term. The term None is 1; (e, False) is the padded length
+# of a vector with e extra lanes, and (e, True) is that times its true length.
+Extent = Counter[tuple[int, bool] | None]
+
+
+def measure(extent: Extent, width: Any) -> Any:
+    """Evaluate `extent` at a width, which is an int or stands for one in generated code."""
+    size = extent[None]
+    for term, times in extent.items():
+        if term is not None:
+            padded = (width + (term[0] + LANES - 1)) & -LANES
+            size = (padded * (width + term[0]) if term[1] else padded) * times + size
+    return size
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a field holds. `item` is float, int, np.float32, "vector", "row" or a record class."""
+
+    item: Any
+    count: int = 0
+    square: bool = False
+    outside: bool = False
+    width: int = 0
+    extra: int = 0
+
+    @classmethod
+    def of(cls, annotation: Any) -> "Kind":
+        item, *notes = typing.get_args(annotation) or [annotation]
+        if typing.get_origin(item) is Sequence:
+            item = typing.get_args(item)[0]
+        return cls(**{"item": item} | {key: value for note in notes for key, value in note.items()})
+
+    @property
+    def is_sequence(self) -> bool:
+        return bool(self.count or self.square or self.outside)
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it takes one cell: a number or an address."""
+        return self.outside or self.item in (float, int)
+
+    def extent(self) -> Extent:
+        if self.is_scalar:
+            return Counter({None: 1})
+        one: Extent = Counter({(0, self.square): 1}) if self.item == "vector" else self.item.extent
+        if self.width:
+            one = Counter({None: measure(one, self.width)})
+        return Counter({t and (t[0] + self.extra, t[1]): n * (self.count or 1) for t, n in one.items()})
+
+
+class Record:
+    """A view of `data`, whose last axis holds one record. Leading axes show in every field."""
+
+    fields: ClassVar[dict[str, tuple[Kind, Extent]]]
+    extent: ClassVar[Extent]
+
+    def __init_subclass__(cls) -> None:
+        hints = typing.get_type_hints(cls, include_extras=True)
+        kinds = {n: Kind.of(h) for n, h in hints.items() if typing.get_origin(h) is not ClassVar}
+        cls.fields, cls.extent = {}, Counter()
+        for scalars in (True, False):
+            for name, kind in kinds.items():
+                if kind.is_scalar == scalars:
+                    cls.fields[name] = (kind, cls.extent.copy())
+                    cls.extent.update(kind.extent())
+            cls.extent[None] += -cls.extent[None] % LANES
+
+    def __init__(self, data: NDArray[np.float64], width: int) -> None:
+        self.__dict__.update(data=data, width=width, _targets={})
+
+    @classmethod
+    def of(cls, **annotations: Any) -> type[Self]:
+        """The subclass in which some fields have other annotations."""
+        key = (cls, *((name, Kind.of(annotation)) for name, annotation in annotations.items()))
+        if key not in _VARIANTS:
+            body = {"__annotations__": annotations, "__module__": cls.__module__}
+            _VARIANTS[key] = type(cls.__name__, (cls,), body)
+        return _VARIANTS[key]
+
+    @classmethod
+    def size(cls, width: int) -> int:
+        """The number of doubles in one record."""
+        return _span(cls, None, width)[1]
+
+    @classmethod
+    def zeros(cls, width: int, *shape: int) -> Self:
+        """New records, aligned to cache lines."""
+        cells = cls.size(width) * (shape[0] if shape else 1)
+        memory = np.zeros(cells + LANES)
+        first = -(address_of(memory) // 8) % LANES
+        return cls(memory[first : first + cells].reshape(*shape, cls.size(width)), width)
+
+    def take(self, index: Any) -> Self:
+        """Some of the records along the leading axis."""
+        return type(self)(self.data[index], self.width)
+
+    def widened(self, width: int) -> Self:
+        """A copy with room for more experts."""
+        wider = self.zeros(width, *self.data.shape[:-1])
+        _transfer(self, wider, self.width, width)
+        return wider
+
+    if typing.TYPE_CHECKING:
+        data: NDArray[np.float64]
+        width: int
+    else:
+
+        def __getattr__(self, name):
+            if name not in self.fields:
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+            kind = self.fields[name][0]
+            start, stop = _span(type(self), name, self.width)
+            if kind.is_scalar:
+                return self._targets.get(name) if kind.outside else self._cells(kind)[..., start]
+            cells, width = self.data[..., start:stop], kind.width or self.width + kind.extra
+            if kind.is_sequence:
+                items = kind.count or width
+                cells = cells.reshape(*cells.shape[:-1], items, (stop - start) // max(items, 1))
+            if kind.item == "vector":
+                return cells[..., :width]
+            if kind.count:
+                return [kind.item(cells[..., i, :], width) for i in range(kind.count)]
+            return kind.item(cells, width)
+
+        def __setattr__(self, name, value):
+            kind = self.fields[name][0]
+            if kind.outside:
+                self._targets[name] = value  # the array must outlive its address
+                value = 0 if value is None else address_of(value.data if isinstance(value, Record) else value)
+            if kind.is_scalar:
+                self._cells(kind)[..., _span(type(self), name, self.width)[0]] = value
+            else:
+                getattr(self, name)[...] = value
+
+        def __reduce__(self):
+            return type(self), (self.data, self.width)
+
+    def _cells(self, kind: Kind) -> NDArray[Any]:
+        return self.data.view(np.int64) if kind.outside or kind.item is int else self.data
+
+
+_VARIANTS: dict[tuple[Any, ...], Any] = {}
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return array.ctypes.data
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _span(record: type[Record], name: str | None, width: int) -> tuple[int, int]:
+    if name is None:
+        return 0, measure(record.extent, width)
+    kind, offset = record.fields[name]
+    start = measure(offset, width)
+    return start, start + measure(kind.extent(), width)
+
+
+def _transfer(source: Record, target: Record, experts: int, room: int) -> None:
+    """Copy every field, opening `room - experts` lanes after the first `experts`."""
+    lanes = np.r_[:experts, room : target.width]
+    for name, (kind, _) in source.fields.items():
+        old, new = getattr(source, name), getattr(target, name)
+        if kind.is_scalar or (kind.width and kind.item == "vector"):
+            new[...] = old
+        elif kind.square:
+            new[..., lanes[:, None], lanes] = old
+        elif kind.item == "vector":
+            new[..., lanes] = old
+        else:
+            for inner, wider in zip(old, new, strict=True) if kind.count else [(old, new)]:
+                _transfer(inner, wider, *((kind.width, kind.width) if kind.width else (experts, room)))
+
+
+def element(kind: Kind) -> Kind:
+    """The kind of one item of a sequence."""
+    return replace(kind, count=0, square=False, outside=False)
