@@ -1,0 +1,18 @@
+"""Matrix multiplicative weights: learners, spectral certificates and a solver built on them."""
+
+from hedgerow.matrix.certify import SpectralBound, certify_spectrum
+from hedgerow.matrix.gains import LowRank
+from hedgerow.matrix.learner import MatrixLearner
+from hedgerow.matrix.sketch import SketchedLearner
+from hedgerow.matrix.solver import Mixture, e_optimal_design, minimize_top_eigenvalue
+
+__all__ = [
+    "LowRank",
+    "MatrixLearner",
+    "Mixture",
+    "SketchedLearner",
+    "SpectralBound",
+    "certify_spectrum",
+    "e_optimal_design",
+    "minimize_top_eigenvalue",
+]

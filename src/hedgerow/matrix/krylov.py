@@ -1,0 +1,112 @@
+"""Lanczos methods for a Hermitian matrix known only through its products with vectors."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+from scipy import linalg
+
+from hedgerow.errors import HedgerowError, InputError
+from hedgerow.matrix.checks import Array
+from hedgerow.matrix.density import exponentials
+
+Product = Callable[[Array], Array]  # must return a new array of its argument's type
+
+MAX_STEPS = 4_000
+STORED_VECTORS = 200
+
+
+class Lanczos:
+    """The three-term recurrence, without reorthogonalisation, and the tridiagonal matrix it builds."""
+
+    def __init__(self, product: Product, start: Array) -> None:
+        self._product, self._start = product, start
+        self.diagonal: list[float] = []
+        self.couplings: list[float] = []
+
+    def __iter__(self) -> Iterator[Array]:
+        """Yield each basis vector once its entries are known. Stop if the space is invariant."""
+        axpy, dot, norm = linalg.get_blas_funcs(("axpy", "dotc", "nrm2"), (self._start,))
+        previous = vector = self._start / norm(self._start)
+        coupling = size = 0.0
+        while True:
+            following = axpy(previous, self._product(vector), a=-coupling)
+            entry = float(dot(vector, following).real)
+            following = axpy(vector, following, a=-entry)
+            coupling = float(norm(following))
+            if not np.isfinite(coupling + entry):
+                raise InputError("a product with the gains gave NaN or infinity")
+            self.diagonal.append(entry)
+            self.couplings.append(coupling)
+            yield vector
+            size = max(size, abs(entry), coupling)
+            if coupling <= 1e-14 * size:
+                return
+            following /= coupling
+            previous, vector = vector, following
+
+    def ritz(self) -> tuple[Array, Array]:
+        """The eigenvalues, ascending, and eigenvectors of the tridiagonal matrix."""
+        unit = max(*map(abs, self.diagonal), *self.couplings) or 1.0
+        values, vectors = linalg.eigh_tridiagonal(
+            np.divide(self.diagonal, unit), np.divide(self.couplings[:-1], unit), check_finite=False
+        )
+        return values * unit, vectors
+
+
+def exponential_direction(product: Product, start: Array, rate: float, tol: float) -> tuple[Array, int]:
+    """The unit vector along exp(rate · S) start, to within about `tol`, and the products it took."""
+    run = Lanczos(product, start)
+    basis: list[Array] = []
+    coefficients, check_at = np.ones(1), 2
+    for steps, vector in enumerate(run, 1):
+        if steps <= STORED_VECTORS:
+            basis.append(vector)
+        if steps < check_at:
+            continue
+        earlier, coefficients = coefficients, _coefficients(run, rate)
+        change = linalg.norm(coefficients - np.pad(earlier, (0, steps - len(earlier))))
+        # At a huge rate the answer is an eigenvector. Going on after finding it breeds copies of it.
+        settled = run.couplings[-1] * abs(coefficients[-1]) <= 1e-4 * tol * max(run.couplings)
+        if change <= tol or settled:
+            break
+        if steps >= MAX_STEPS:
+            raise HedgerowError(f"no convergence in {steps:,} Lanczos steps: lower the rate or raise tol")
+        # Slow convergence shows only across many steps, so checks grow further apart.
+        check_at = steps + 1 + steps // 16
+    else:
+        coefficients = _coefficients(run, rate)
+    stored = len(coefficients) <= STORED_VECTORS
+    axpy = linalg.get_blas_funcs("axpy", (start,))
+    result = np.zeros_like(start)
+    for coefficient, vector in zip(coefficients, basis if stored else Lanczos(product, start), strict=False):
+        result = axpy(vector, result, a=coefficient)
+    return result / linalg.norm(result), len(coefficients) * (1 if stored else 2)
+
+
+def _coefficients(run: Lanczos, rate: float) -> Array:
+    values, vectors = run.ritz()
+    column: Array = vectors @ (exponentials(values, rate) * vectors[0])
+    return column / linalg.norm(column)
+
+
+def top_eigenvalue(product: Product, start: Array, tol: float) -> float:
+    """λmax, to within `tol` times the spread of the spectrum, from a random `start`."""
+    run = Lanczos(product, start)
+    check_at = 8
+    for steps, _ in enumerate(islice(run, MAX_STEPS), 1):
+        if steps == check_at:
+            values, vectors = run.ritz()
+            if run.couplings[-1] * abs(vectors[-1, -1]) <= tol * (values[-1] - values[0]):
+                break
+            check_at += 1 + steps // 8
+    return float(run.ritz()[0][-1])
+
+
+def estimated_spread(product: Product, start: Array, steps: int = 24) -> float:
+    """λmax − λmin from a short run, with each end moved outwards by its residual."""
+    run = Lanczos(product, start)
+    for _ in islice(run, steps):
+        pass
+    values, vectors = run.ritz()
+    return float(values[-1] - values[0] + run.couplings[-1] * np.abs(vectors[-1, [0, -1]]).sum())
