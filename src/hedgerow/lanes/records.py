@@ -214,7 +214,9 @@ def _transfer(source: Record, target: Record, experts: int, room: int) -> None:
     lanes = np.r_[:experts, room : target.width]
     for name, (kind, _) in source.fields.items():
         old, new = getattr(source, name), getattr(target, name)
-        if kind.is_scalar or (kind.width and kind.item == "vector"):
+        if kind.outside:
+            setattr(target, name, old)
+        elif kind.is_scalar or (kind.width and kind.item == "vector"):
             new[...] = old
         elif kind.square:
             new[..., lanes[:, None], lanes] = old

@@ -31,6 +31,8 @@ _POSITIONS = ir.VectorType(INTEGER, LANES)(list(range(LANES)))
 class View(types.Type):  # type: ignore[misc]
     """A pointer and a width: a vector, a record or a sequence of either."""
 
+    mutable = True  # so that `+=` works in place
+
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
         super().__init__(f"{getattr(kind.item, '__name__', kind.item)}{next(SERIAL)}")
