@@ -1,0 +1,159 @@
+"""The covariance of a changing set of rows, its leading eigenpairs, and whitening by it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from hedgerow.matrix.checks import Array
+from hedgerow.robust.rows import Rows
+
+MAX_EXACT = 1_536  # with more columns, the d × d matrix is never formed
+SKETCH_RANK = 128
+POWER_STEPS = 3
+LEAST_SHRINKAGE = 1e-5
+
+
+def leading(product: Callable[[Array], Array], d: int, count: int) -> tuple[Array, Array]:
+    """The `count` largest eigenvalues, descending, and eigenvectors of a positive semidefinite operator."""
+    count = min(count, d)
+    if d <= MAX_EXACT:
+        subset = (d - count, d - 1) if 4 * count < d else None
+        values, vectors = linalg.eigh(
+            product(np.eye(d)), subset_by_index=subset, driver="evx" if subset else "evd", check_finite=False
+        )
+        if len(values) < count:  # bisection can lose members of a tight cluster
+            values, vectors = np.linalg.eigh(product(np.eye(d)))
+    else:
+        image = np.random.default_rng(0).standard_normal((d, count + 8))
+        for _ in range(POWER_STEPS + 1):
+            basis = np.linalg.qr(image)[0]
+            image = product(basis)
+        values, vectors = np.linalg.eigh(basis.T @ image)
+        vectors = basis @ vectors
+    values, vectors = values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
+    return values, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The mean and covariance of the rows that `kept` marks."""
+
+    rows: Rows
+    kept: Array
+    count: int
+    sums: Array  # Σx in the last row, under ΣxxT if that is formed
+    largest_square: float  # the most that Σ‖x‖² has been since `sums` was computed afresh
+
+    @classmethod
+    def of(cls, rows: Rows, kept: Array) -> Self:
+        return cls(rows, kept, int(kept.sum()), _sums(rows, kept), _square(rows, kept))
+
+    def without(self, removed: Array) -> "Covariance":
+        """Subtract some rows, or start again where subtraction would cancel too many digits."""
+        removed, kept = removed & self.kept, self.kept & ~removed
+        if not removed.any():
+            return self
+        loss = 30 if self.rows.frame.dtype == np.float32 else 1e5
+        if self.largest_square > loss * _square(self.rows, kept):
+            return Covariance.of(self.rows, kept)
+        sums = self.sums - _sums(self.rows, removed)
+        return Covariance(self.rows, kept, int(kept.sum()), sums, self.largest_square)
+
+    @property
+    def mean(self) -> Array:
+        mean: Array = self.sums[-1] / self.count
+        return mean
+
+    @property
+    def trace(self) -> float:
+        return max(_square(self.rows, self.kept) / self.count - float(self.mean @ self.mean), 0.0)
+
+    def times(self, vectors: Array) -> Array:
+        """The product of the covariance with the columns of `vectors`."""
+        if len(self.sums) > 1:
+            second = self.sums[:-1] @ vectors
+        else:
+            narrow = vectors.astype(self.rows.frame.dtype)
+            second = self.rows.total(lambda block: block.T @ (block @ narrow), self.kept, least=512)
+        product: Array = second / self.count - np.outer(self.mean, self.mean @ vectors)
+        return product
+
+    def leading(self, count: int) -> tuple[Array, Array]:
+        return leading(self.times, self.rows.d, count)
+
+
+def _square(rows: Rows, kept: Array) -> float:
+    return float(np.square(rows.distances[kept]).sum())
+
+
+def _sums(rows: Rows, kept: Array) -> Array:
+    def moments(block: Array) -> Array:
+        first = np.ones((1, len(block)), block.dtype) @ block
+        return np.vstack([block.T @ block, first]) if block.shape[1] <= MAX_EXACT else first
+
+    return rows.total(moments, kept, least=min(4 * rows.d, 4_096) if rows.d <= MAX_EXACT else 1)
+
+
+@dataclass(frozen=True)
+class Whitener:
+    """C^(−1/2) for a covariance C that is shrunk towards a multiple of I by the Ledoit–Wolf rule.
+
+    C has `variances` along the columns of `axes`, and `rest` in every direction that they leave out.
+    """
+
+    mean: Array
+    axes: Array
+    variances: Array
+    rest: float
+
+    @classmethod
+    def of(cls, covariance: Covariance) -> Self:
+        rows, trace = covariance.rows, covariance.trace
+        values, axes = covariance.leading(rows.d if rows.d <= MAX_EXACT else SKETCH_RANK)
+        if rows.d <= MAX_EXACT:
+            frobenius = float(values @ values)
+        else:  # the axes' share exactly, and the rest from random probes
+            probes = np.random.default_rng(1).standard_normal((rows.d, 16))
+            probes -= axes @ (axes.T @ probes)
+            frobenius = float(values @ values + np.square(covariance.times(probes)).sum() / 16)
+        level = trace / rows.d
+        noise = (float(np.mean(rows.distances[covariance.kept] ** 4)) - frobenius) / covariance.count
+        signal = frobenius - trace * level
+        # The rule's estimate of the noise fails when there are very few rows.
+        least = max(LEAST_SHRINKAGE, 2 / covariance.count if covariance.count <= rows.d else 0)
+        shrinkage = min(max(noise / signal, least), 1.0) if signal > 0 else 1.0
+        rest = max(trace - float(values.sum()), 0.0) / max(rows.d - len(values), 1)
+        floor = shrinkage * (level if level > 1e-24 else 1.0)
+        return cls(covariance.mean, axes, (1 - shrinkage) * values + floor, (1 - shrinkage) * rest + floor)
+
+    def __call__(self, vectors: Array) -> Array:
+        """Whiten the columns of `vectors`."""
+        outside = self.rest**-0.5 if len(self.variances) < len(self.mean) else 0.0
+        axes, gains = self.axes.astype(vectors.dtype), (self.variances**-0.5 - outside).astype(vectors.dtype)
+        white: Array = (axes * gains) @ (axes.T @ vectors) + outside * vectors
+        return white
+
+    def truncated(self, rank: int) -> "Whitener":
+        """Keep the leading axes, and average the variance over all the others."""
+        d, known = self.axes.shape
+        if rank >= known:
+            return self
+        rest = (float(self.variances[rank:].sum()) + self.rest * (d - known)) / (d - rank)
+        return Whitener(self.mean, self.axes[:, :rank], self.variances[:rank], rest)
+
+    def relative_spectrum(self, covariance: Covariance, count: int) -> tuple[Array, Array]:
+        """Leading eigenpairs of another set's whitened second moment about this mean.
+
+        Each direction is returned in the rows' coordinates, scaled to a whitened length of 1.
+        """
+        shift = covariance.mean - self.mean
+
+        def product(vectors: Array) -> Array:
+            white = self(vectors)
+            return self(covariance.times(white) + np.outer(shift, shift @ white))
+
+        values, vectors = leading(product, len(shift), count)
+        return values, self(vectors)

@@ -1,0 +1,91 @@
+"""Directions along which a few rows stand apart together, and the best place to cut each one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.matrix.checks import Array
+from hedgerow.robust.rows import squared_norms
+
+
+def pursue(points: Array, starts: Array, onset: float | Array, steps: int) -> tuple[Array, Array]:
+    """Turn each start towards the rows in its upper tail, again and again.
+
+    Args:
+        points: Whitened rows with mean zero, of shape (n, k).
+        starts: Each search's first projection of the rows, of shape (searches, n).
+        onset: How many robust standard deviations out a row begins to pull.
+        steps: How many turns to make.
+
+    Returns:
+        The unit directions, and the rows' projections on them. A row's own pull is left out of its
+        projection: in many dimensions any few rows would otherwise seem to stand apart.
+    """
+    own, heights = squared_norms(points), starts
+    for _ in range(steps):
+        ordered = np.sort(heights, axis=1)
+        middle, scale = middle_and_scale(ordered)
+        # A search with nothing in its tail follows its few highest rows.
+        begins = np.minimum(middle + onset * scale, ordered[:, [-min(4, len(points))]]).astype(points.dtype)
+        pulls = np.clip(heights - begins, 0, 4 * scale) / scale
+        directions = pulls @ points
+        lengths = np.sqrt(squared_norms(directions))[:, None]
+        lengths[lengths == 0] = 1
+        heights = (directions @ points.T - pulls * own) / lengths
+    return directions / lengths, heights
+
+
+def middle_and_scale(ordered: Array) -> tuple[Array, Array]:
+    """The median and a robust standard deviation of each sorted row, as columns."""
+    n = ordered.shape[1]
+    quartiles = (ordered[:, [n - 1 - n // 4]] - ordered[:, [n // 4]]) / 1.349
+    scale = np.maximum(quartiles, (ordered[:, -1:] - ordered[:, :1]) / 1_000)
+    return ordered[:, [n // 2]], np.where(scale > 0, scale, 1)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Every way to split each of several samples into a core and an upper group of 1 to n/2 rows.
+
+    Each attribute has shape (samples, n // 2); column m describes the group of the m + 1 highest.
+
+    Attributes:
+        level: The value that divides them.
+        gain: The log-likelihood of a Gaussian for each part, less that of one for the whole.
+        clearance: The group's mean height above the cut, in its own standard deviations. It is 1 for
+            an exponential tail, less for a heavier one and at most 1.32 for a Gaussian one. A group
+            that is a bump and not the end of a slope has more.
+        separation: The distance between the two means, over the sum of their standard deviations.
+    """
+
+    level: Array
+    gain: Array
+    clearance: Array
+    separation: Array
+
+    @classmethod
+    def of(cls, samples: Array) -> "Cuts":
+        n = samples.shape[1]
+        ordered = np.sort(samples, axis=1)[:, ::-1]
+        middle = ordered[:, [n // 2]].astype(np.float64)
+        top, bottom = ordered[:, : n // 2 + 1] - middle, ordered[:, n // 2 :] - middle
+        level, top = (top[:, :-1] + top[:, 1:]) / 2, top[:, :-1]
+        size = np.arange(1, n // 2 + 1)
+        first, second = np.cumsum(top, axis=1), np.cumsum(top * top, axis=1)
+        total = first[:, -1:] + bottom.sum(axis=1, keepdims=True)
+        squares = second[:, -1:] + squared_norms(bottom)[:, None]
+        whole = (squares / n - (total / n) ** 2).clip(1e-30)
+        core_mean = (total - first) / (n - size)
+        core = np.maximum((squares - second) / (n - size) - core_mean**2, 1e-12 * whole)
+        # The group's few highest rows are pulled in, so that one stray row cannot hide its shape.
+        strays = size // 32
+        cap = top[:, strays]
+        mean = (first - first[:, strays] + (strays + 1) * cap) / size
+        group = ((second - second[:, strays] + (strays + 1) * cap * cap) / size - mean**2).clip(0)
+        group += core * (0.003 + 1 / size**2)
+        share = size / n
+        entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+        gain = ((size - n) * np.log(core / whole) - size * np.log(group / whole)) / 2 - n * entropy
+        gain[top == level] = -np.inf  # equal values cannot be parted
+        width = np.sqrt(group)
+        return cls(level + middle, gain, (mean - level) / width, (mean - core_mean) / (width + np.sqrt(core)))
