@@ -12,6 +12,7 @@ from hedgerow.intake.clock import Clock
 
 PartKind = Literal["point", "quantile", "classes"]
 Answers = Mapping[str, Mapping[str, NDArray[np.float64]]]  # part → output column → a value per row of keys
+DEFAULT_LOSSES = {"point": "square", "median": "absolute", "quantile": "pinball", "classes": "log"}
 
 
 @dataclass(frozen=True)

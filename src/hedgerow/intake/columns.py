@@ -1,0 +1,145 @@
+"""Which column takes which role, going by names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import listed, quoted
+from hedgerow.intake.table import Table
+
+Names = str | Sequence[str] | None
+
+DEFAULT_NAMES = {
+    "outcome": ("y", "target", "actual", "observation", "actuals", "observed", "outcome"),
+    "time": ("time", "ds", "date", "timestamp", "datetime", "target_end_date", "target_date"),
+    "origin": ("origin", "cutoff", "origin_date", "reference_date"),
+    "series": ("series", "unique_id", "series_id"),
+    "expert": ("expert", "model", "model_id"),
+    "forecast": ("forecast", "prediction", "probability", "value"),
+    "quantile": ("quantile",),
+    "category": ("class", "category"),
+    "as_of": ("as_of",),
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that take each role, where their names do not say. Case and stray spaces do not matter.
+
+    Attributes:
+        outcome: What happened.
+        time: The time forecast for.
+        origin: The time at which the forecast was issued.
+        series: The column or columns that tell series apart.
+        experts: In a wide table, the forecast columns; in a long one, the experts to keep.
+        expert: In a long table, who made the forecast.
+        forecast: In a long table, the forecast.
+        quantile: The level of a quantile forecast.
+        category: The class whose probability is forecast.
+        by: A grouping of rows.
+        as_of: When a revision of the outcome became known.
+        ignore: Columns that take no role.
+    """
+
+    outcome: str | None = None
+    time: str | None = None
+    origin: str | None = None
+    series: Names = None
+    experts: Names = None
+    expert: str | None = None
+    forecast: str | None = None
+    quantile: str | None = None
+    category: str | None = None
+    by: str | None = None
+    as_of: str | None = None
+    ignore: Names = None
+
+    def named(self, role: str) -> list[str]:
+        """The names given for a role, as a list."""
+        names = getattr(self, role)
+        if names is None:
+            return []
+        return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+    def is_id(self, name: str) -> bool:
+        """Whether a file's column holds labels, which must keep their spelling even if they look numeric."""
+        roles = ("series", "expert", "category", "by")
+        given = [label for role in roles for label in self.named(role) or DEFAULT_NAMES.get(role, ())]
+        return fold(name) in map(fold, given)
+
+
+def fold(name: str) -> str:
+    """A name without the differences that do not matter."""
+    return "_".join(name.casefold().replace("\ufeff", "").split())
+
+
+def option(role: str) -> str:
+    """How to name a role's column, in Python and on the command line."""
+    return f"{role}= (--{role.replace('_', '-')})"
+
+
+class Picker:
+    """Hands out a table's columns to roles, each column once."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.roles: dict[str, list[str]] = {}
+        self._taken: dict[str, str] = {}
+        self._folded: dict[str, list[str]] = {}
+        for name in table.frame.columns:
+            self._folded.setdefault(fold(name), []).append(name)
+
+    def one(self, role: str) -> str | None:
+        """The column that has a role, if any."""
+        return self.roles[role][0] if role in self.roles else None
+
+    def free(self) -> list[str]:
+        """Columns with no role yet, in the table's order."""
+        return [name for name in self.table.frame.columns if name not in self._taken]
+
+    def matches(self, name: str) -> list[str]:
+        """The column of exactly this name, or else all that differ only by case and spaces."""
+        alike = self._folded.get(fold(name), [])
+        return [name] if name in alike else alike
+
+    def resolve(self, role: str, name: str) -> str:
+        """The one column that a user's name for it means."""
+        found = self.matches(name)
+        if not found:
+            raise InputError(
+                f"{self.table.name} has no column {quoted(name)} for {option(role)}; "
+                f"its columns are {listed(self.table.frame.columns)}"
+            )
+        return self._only(role, found)
+
+    def give(self, role: str, names: Sequence[str]) -> None:
+        """Record that these columns take a role."""
+        for name in dict.fromkeys(names):
+            if self._taken.setdefault(name, role) != role:
+                raise InputError(f"column {quoted(name)} cannot be both {self._taken[name]} and {role}")
+            self.roles.setdefault(role, []).append(name)
+
+    def candidates(self, role: str) -> list[str]:
+        """Free columns that have one of a role's default names."""
+        alike = (name for default in DEFAULT_NAMES[role] for name in self._folded.get(default, []))
+        return [name for name in alike if name not in self._taken]
+
+    def choose(self, role: str, found: Sequence[str]) -> None:
+        """Give a role that is still open to the only candidate, if there is one."""
+        if found and role not in self.roles:
+            self.give(role, [self._only(role, found)])
+
+    def missing(self, role: str, why: str = "") -> InputError:
+        """The error for a role that no column takes."""
+        return InputError(
+            f"{self.table.name} has no {role} column{why}: call it {DEFAULT_NAMES[role][0]!r} or name it "
+            f"with {option(role)}; its columns are {listed(self.table.frame.columns)}"
+        )
+
+    def _only(self, role: str, found: Sequence[str]) -> str:
+        if len(found) > 1:
+            raise InputError(
+                f"columns {listed(found)} of {self.table.name} could each be the {role}: "
+                f"choose one with {option(role)}"
+            )
+        return found[0]

@@ -1,0 +1,109 @@
+"""Dates and times written as text. Polars parses them; this says which spellings are meant."""
+
+import polars as pl
+
+from hedgerow.intake.clock import HOUR, MINUTE, SECOND
+
+_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S", 26: "%Y-%m-%d{}%H:%M:%S%.6f"}
+_PIECES = (
+    r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*[.,]*\s+)?(?<date>.*?)"
+    r"(?:[\sT,_]+(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"\s*(?<half>[AP]M)?\s*(?<zone>Z|UTC|GMT)?\s*"
+    r"(?:(?<sign>[+-])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?)?$"
+)
+_REWRITES = [
+    (r"(\d)(?:ST|ND|RD|TH)\b", "${1}"),
+    (r"\b(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*", "${1}"),
+    (r"[\s/.,年月日-]+", "-"),
+    (r"-$", ""),
+    (r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}"),
+    (r"^(\d\d?)([A-Z]{3})(\d{2,4})$", "${1}-${2}-${3}"),
+    (r"^Q([1-4])-?(\d{4})$", "${2}Q${1}"),
+    (r"^(\d{4})-?Q1$", "${1}-01"),
+    (r"^(\d{4})-?Q2$", "${1}-04"),
+    (r"^(\d{4})-?Q3$", "${1}-07"),
+    (r"^(\d{4})-?Q4$", "${1}-10"),
+    (r"^(\d{4})-?W(\d\d?)$", "${1}-W${2}-1"),
+    (r"^(\d{4})(?:-?M|-)?(\d\d?|[A-Z]{3})$", "${1}-${2}-01"),
+    (r"^(\d\d?|[A-Z]{3})-(\d{4})$", "${2}-${1}-01"),
+    (r"^([A-Z]{3})-(\d\d)$", "01-${1}-${2}"),
+]
+_SPELLINGS = {
+    r"^\d{4}-\d\d?-\d\d?$": "%Y-%m-%d",
+    r"^\d{4}-[A-Z]{3}-\d\d?$": "%Y-%b-%d",
+    r"^\d{4}-W\d\d?-\d$": "%G-W%V-%u",
+    r"^\d\d?-[A-Z]{3}-\d{4}$": "%d-%b-%Y",
+    r"^\d\d?-[A-Z]{3}-\d\d$": "%d-%b-%y",
+    r"^[A-Z]{3}-\d\d?-\d{4}$": "%b-%d-%Y",
+}
+_DAY_FIRST = {r"^\d\d?-\d\d?-\d{4}$": "%d-%m-%Y", r"^\d\d?-\d\d?-\d\d$": "%d-%m-%y"}
+_MONTH_FIRST = {shape: spelling.replace("%d-%m", "%m-%d") for shape, spelling in _DAY_FIRST.items()}
+
+
+def parse_iso(text: pl.Series) -> pl.Series | None:
+    """Datetimes, if the whole column has one plain ISO spelling. This is the fast path."""
+    first = text.drop_nulls().first()
+    if not isinstance(first, str) or len(first) not in _ISO or first[10:11] not in ("", "T", " "):
+        return None
+    if not first[:4].isdigit() or (text.str.len_bytes() != len(first)).any():
+        return None
+    parsed = text.str.to_datetime(_ISO[len(first)].format(first[10:11]), time_unit="us", strict=False)
+    return parsed if parsed.null_count() == text.null_count() else None
+
+
+def parse_dates(text: pl.Series) -> pl.DataFrame:
+    """For each text, wall-clock ticks if read `dayfirst` and `monthfirst`, and the `offset` from UTC.
+
+    Each is null where it does not apply.
+    """
+    pieces = text.str.strip_chars().str.to_uppercase().str.extract_groups(_PIECES).struct.unnest()
+    written = pieces["date"].unique()
+    tidy = written
+    for pattern, replacement in _REWRITES:
+        tidy = tidy.str.replace_all(pattern, replacement)
+    plain = _read(tidy, _SPELLINGS)
+    days = pl.DataFrame(
+        {
+            "date": written,
+            "dayfirst": plain.fill_null(_read(tidy, _DAY_FIRST)),
+            "monthfirst": plain.fill_null(_read(tidy, _MONTH_FIRST)),
+        }
+    )
+    hour = pl.col("hour").cast(pl.Int64, strict=False)
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "PM").cast(pl.Int64) * 12)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    time = hour.fill_null(0) * HOUR + _whole("minute") * MINUTE + (second * SECOND).round().cast(pl.Int64)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = sign * (_whole("hours") * HOUR + _whole("minutes") * MINUTE)
+    return pieces.join(days, on="date", how="left", maintain_order="left").select(
+        pl.col("dayfirst", "monthfirst") + time,
+        offset=pl.when(pl.col("zone").is_not_null() | pl.col("sign").is_not_null()).then(offset),
+    )
+
+
+def looks_like_dates(column: pl.Series) -> bool:
+    """Whether a column holds dates, going by its type or its first cells."""
+    if column.dtype != pl.String:
+        return column.dtype in (pl.Date, pl.Datetime)
+    head = column.head(50).drop_nulls()
+    if head.is_empty() or not head.str.contains(r"\d\d").all():
+        return False
+    if head.str.contains(r"^[-+]?\d*[.,]?\d*$").any():
+        return False
+    parsed = parse_dates(head)
+    return not parsed["dayfirst"].fill_null(parsed["monthfirst"]).has_nulls()
+
+
+def _whole(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
+
+
+def _read(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
+    ticks = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    for shape, spelling in spellings.items():
+        fits = text.str.contains(shape)
+        if fits.any():
+            dates = text.str.to_date(spelling, strict=False).cast(pl.Datetime("us")).to_physical()
+            ticks = dates.zip_with(fits, ticks)
+    return ticks

@@ -1,0 +1,88 @@
+"""pandas tables, whose index may hold keys and whose NumPy columns need no copy."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import check_size, frame_of
+from hedgerow.intake.columns import DEFAULT_NAMES, fold
+from hedgerow.intake.table import Table
+
+
+@dataclass(frozen=True)
+class PandasTable(Table):
+    """`frame` starts with the levels of the index that are named in `levels`."""
+
+    original: Any
+    levels: list[str]
+
+    def native(self, frame: pl.DataFrame) -> Any:
+        return pd.DataFrame({column.name: _to_pandas(column) for column in frame}, copy=False)
+
+    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
+        return _beside(self.original, columns)
+
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
+        positions = [self.frame.get_column_index(name) - len(self.levels) for name in kept]
+        base = self.original.iloc[:, [at for at in positions if at >= 0]].take(rows.to_numpy())
+        unwanted = [name for name in self.levels if name not in kept]
+        if len(unwanted) == len(self.levels):
+            base = base.reset_index(drop=True)
+        elif unwanted:
+            base = base.droplevel([level for level in base.index.names if str(level) in unwanted])
+        return _beside(base, columns)
+
+
+def from_pandas(source: Any, name: str, place: Callable[[int], str]) -> PandasTable:
+    """Read the columns, and the levels of the index that are named or hold dates."""
+    if isinstance(source, pd.Series):
+        source = source.to_frame("y" if source.name is None else source.name)
+    if source.columns.nlevels > 1:
+        raise InputError(f"{name} has {source.columns.nlevels} rows of column names: flatten them to one")
+    check_size(*source.shape, name)
+    labels = [str(label) for label in source.columns]
+    levels = {}
+    for number, label in enumerate(source.index.names):
+        values = source.index.get_level_values(number)
+        dated = isinstance(values, pd.DatetimeIndex | pd.PeriodIndex) or values.inferred_type == "date"
+        if label is None and dated and not any(fold(other) in DEFAULT_NAMES["time"] for other in labels):
+            label = "time"
+        if label is not None and str(label) not in labels:
+            levels[str(label)] = pd.Series(values, copy=False)
+    named = [*levels.items(), *zip(labels, (column for _, column in source.items()), strict=True)]
+    frame = frame_of([_to_polars(column).alias(label) for label, column in named], name)
+    return PandasTable(frame, name, place, source, list(levels))
+
+
+def _to_polars(column: Any) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and dtype.isnative and dtype.itemsize <= 8:
+        return pl.Series(column.to_numpy())
+    if isinstance(dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    elif isinstance(dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    try:
+        converted: pl.Series = pl.from_pandas(column)
+    except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        cells = zip(column, column.isna(), strict=True)  # Python objects of several types
+        return pl.Series([None if missing else str(cell) for cell, missing in cells], dtype=pl.String)
+    return converted
+
+
+def _to_pandas(column: pl.Series) -> Any:
+    return column.to_numpy(writable=True) if column.dtype.is_float() else column.to_pandas().array
+
+
+def _beside(base: Any, columns: Mapping[str, pl.Series]) -> Any:
+    added = {name: _to_pandas(column) for name, column in columns.items()}
+    stale = [name for name in added if name in base.columns]
+    kept = base.drop(columns=stale) if stale else base
+    joined = pd.concat([kept, pd.DataFrame(added, index=base.index, copy=False)], axis=1)
+    joined.attrs = base.attrs
+    return joined

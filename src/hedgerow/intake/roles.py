@@ -1,0 +1,137 @@
+"""Decides the layout of a table of forecasts, and what its remaining columns are."""
+
+import re
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.cells import blank_missing, parse_numbers
+from hedgerow.files.loaded import listed, quoted
+from hedgerow.intake.columns import Columns, Picker, fold, option
+from hedgerow.intake.dates import looks_like_dates
+from hedgerow.intake.table import Table
+
+OUR_OUTPUT = re.compile(r"combined(-(lo|hi)-[\d.]+|_ql[\d.]+)?")
+_INDEX = re.compile(r"|unnamed:?_*\d*(\.\d+)?|index|level_\d|__index_level_\d__|\.\.\.\d+|#")
+_BOOKKEEPING = re.compile(r"row(_?(nr|no|num|number|id|index))?|id|idx|n[or]\.?|horizon|step|fold|window")
+_NAMED = ("outcome", "time", "origin", "series", "expert", "forecast", "quantile", "category", "as_of")
+
+
+def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Picker:
+    """Give every role but the experts of a wide table: first as the user says, then by default names."""
+    picker = Picker(table)
+    for role in (*_NAMED, "ignore"):
+        names = columns.named(role)
+        if outcomes_apart and role in ("outcome", "as_of", "ignore"):
+            names = [name for name in names if picker.matches(name)]
+        picker.give("ignored" if role == "ignore" else role, [picker.resolve(role, n) for n in names])
+    chosen = {name for expert in columns.named("experts") for name in picker.matches(expert)}
+
+    def candidates(role: str) -> list[str]:
+        return [name for name in picker.candidates(role) if name not in chosen]
+
+    for role in ("time", "origin", "series", "as_of"):
+        picker.choose(role, candidates(role))
+    picker.choose("quantile", candidates("quantile"))
+    _choose_long(picker, candidates("expert"), candidates("forecast"))
+    outcomes = candidates("outcome")
+    numeric = [name for name in outcomes if table.frame[name].dtype != pl.String]
+    picker.choose("outcome", numeric or outcomes)
+    if "quantile" not in picker.roles:
+        picker.choose("category", [name for name in candidates("category") if _holds_classes(picker, name)])
+    elif "category" in picker.roles:
+        raise InputError(f"{table.name} cannot hold both quantiles and classes: ignore one of the columns")
+    for name in columns.named("by"):
+        by = picker.resolve("by", name)
+        if by in picker.free():
+            picker.give("by", [by])
+        picker.roles["by"] = [by]
+    if "time" not in picker.roles:
+        picker.choose("time", dated_columns(picker))
+    for role in ("origin", "expert", "quantile", "category", "as_of"):
+        if role in picker.roles and "time" not in picker.roles:
+            raise picker.missing("time", f", which it needs beside {quoted(picker.roles[role][0])}")
+    return picker
+
+
+def dated_columns(picker: Picker) -> list[str]:
+    """Free columns that hold dates."""
+    frame = picker.table.frame
+    return [name for name in picker.free() if looks_like_dates(frame.get_column(name))]
+
+
+def choose_experts(picker: Picker, columns: Columns) -> None:
+    """In a wide table, every free column of numbers is an expert, unless it only keeps the books."""
+    if named := columns.named("experts"):
+        picker.give("experts", [picker.resolve("experts", name) for name in named])
+    else:
+        frame = picker.table.frame
+        picker.give("experts", [name for name in picker.free() if _is_expert(picker, frame.get_column(name))])
+    if len(set(map(str.strip, picker.roles.get("experts", [])))) < len(picker.roles.get("experts", [])):
+        raise InputError(f"{picker.table.name} has two experts whose names differ only by spaces")
+
+
+def notes_on_ignored(picker: Picker, columns: Columns) -> list[str]:
+    """Ignore the columns that are left, and point out any that may have been meant as origins."""
+    dated = [] if "origin" in picker.roles else dated_columns(picker)
+    picker.give("ignored", picker.free())
+    if not dated:
+        return []
+    return [f"Dates in {listed(dated)} are not used. If they are times of issue, pass {option('origin')}."]
+
+
+def _choose_long(picker: Picker, experts: list[str], forecasts: list[str]) -> None:
+    """A table is long if it has a column of experts' names and one of forecasts."""
+    frame = picker.table.frame
+    experts = [name for name in experts if not frame[name].dtype.is_float()]
+    plain = [name for name in experts if fold(name) == "expert"]
+    if forecasts or "forecast" in picker.roles:
+        labels = [name for name in experts if not frame[name].dtype.is_numeric()]
+        picker.choose("expert", plain or labels)
+    else:
+        picker.choose("expert", [name for name in plain if not frame[name].dtype.is_numeric()])
+    if "expert" in picker.roles:
+        picker.choose("forecast", [name for name in forecasts if fold(name) == "forecast"] or forecasts)
+        if "forecast" not in picker.roles:
+            raise picker.missing("forecast", f", which it needs beside {quoted(picker.roles['expert'][0])}")
+    elif "forecast" in picker.roles:
+        raise picker.missing("expert", f", which it needs beside {quoted(picker.roles['forecast'][0])}")
+
+
+def _holds_classes(picker: Picker, name: str) -> bool:
+    """A column called class may be a product's class. It is a forecast's if the numbers are probabilities."""
+    frame = picker.table.frame.head(1000)
+    names = picker.roles.get("forecast") or [other for other in picker.free() if other != name]
+    numbers = [frame[other].drop_nans().drop_nulls() for other in names if frame[other].dtype.is_float()]
+    inside = sum(int(column.is_between(0, 1).sum()) for column in numbers)
+    return inside >= sum(map(len, numbers)) / 2 and (inside > 0 or fold(name) == "class")
+
+
+def _is_expert(picker: Picker, column: pl.Series) -> bool:
+    name, dtype = fold(column.name), column.dtype
+    if OUR_OUTPUT.fullmatch(name):
+        return False
+    if _INDEX.fullmatch(name):
+        return dtype.is_float() and not (column.fill_nan(None) % 1 == 0).all()
+    if dtype.is_integer():
+        return not (_BOOKKEEPING.fullmatch(name) or _counts_rows(picker, column))
+    if dtype.is_numeric() or dtype == pl.Null:
+        return True
+    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    head = column.head(1000) if column.head(1000).count() else column
+    text = blank_missing(head.cast(pl.String)).drop_nulls()
+    if text.str.contains(r"^0\d+$").any() or _BOOKKEEPING.fullmatch(name) or looks_like_dates(text):
+        return False
+    amounts = parse_numbers(text, ".").is_not_null() | text.str.contains(r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$")
+    return int(amounts.sum()) >= len(text) / 4
+
+
+def _counts_rows(picker: Picker, column: pl.Series) -> bool:
+    """Whether this is the first column and just numbers the rows, while the outcome does not."""
+    frame, outcome = picker.table.frame, picker.one("outcome")
+    if frame.get_column_index(column.name) or len(column) < 3 or column[0] not in (0, 1):
+        return False
+    if column.has_nulls() or not (column.diff() == 1).all():
+        return False
+    return not (outcome and frame[outcome].dtype.is_numeric() and (frame[outcome] == column).all())

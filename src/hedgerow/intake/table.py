@@ -1,0 +1,129 @@
+"""The border: any user's table as Polars, and the way back to its own kind."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import Loaded, Reading, check_size, frame_of, quoted
+
+
+def first_true(mask: pl.Series) -> int:
+    """The position of the first true value, of which there must be one."""
+    return int(mask.arg_true()[0])
+
+
+@dataclass(frozen=True)
+class Table:
+    """A Polars table that knows where its rows came from. Subclasses return other kinds.
+
+    Attributes:
+        frame: The columns, sharing the input's memory where they can.
+        name: What to call the table in messages.
+        place: Words for where a row stands.
+    """
+
+    frame: pl.DataFrame
+    name: str
+    place: Callable[[int], str]
+
+    def cell(self, row: int, column: str) -> str:
+        """Words for where a cell stands."""
+        return f"{self.place(row)}, column {quoted(column)}"
+
+    def refuse(self, column: str, bad: pl.Series, problem: str) -> None:
+        """Raise for the first cell that `bad` marks, if any, quoting it before `problem`."""
+        if bad.any():
+            row = first_true(bad)
+            value = self.frame[column].slice(row, 1)
+            shown = value.cast(pl.String).item() if value.dtype.is_temporal() else value.to_list()[0]
+            said = "an empty cell" if shown is None else quoted(shown)
+            raise InputError(f"{self.cell(row, column)}: {said} {problem}")
+
+    def native(self, frame: pl.DataFrame) -> Any:
+        """A Polars table as the input's kind."""
+        return frame
+
+    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
+        """The input with these columns, which replace any of the same name."""
+        return self.frame.with_columns(**columns)
+
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
+        """Some rows and columns of the input, with these columns added."""
+        return self.native(self.frame.select(pl.selectors.by_name(kept))[rows].with_columns(**columns))
+
+
+@dataclass(frozen=True)
+class _OtherTable(Table):
+    """A lazy Polars table, an Arrow table, or whatever else Narwhals knows."""
+
+    original: Any
+
+    def native(self, frame: pl.DataFrame) -> Any:
+        import narwhals as nw
+
+        if isinstance(self.original, pl.LazyFrame):
+            return frame.lazy()
+        return nw.from_arrow(frame.to_arrow(), backend=nw.get_native_namespace(self.original)).to_native()
+
+    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
+        if isinstance(self.original, pl.LazyFrame):
+            return super().extended(columns).lazy()
+        return self._beside(self.original, columns)
+
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
+        if isinstance(self.original, pl.LazyFrame):
+            return super().reduced(rows, kept, columns)
+        return self._beside(self.original.select(kept)[rows.to_numpy()], columns)
+
+    def _beside(self, base: Any, columns: Mapping[str, pl.Series]) -> Any:
+        import narwhals as nw
+
+        added = nw.from_native(self.native(pl.DataFrame(dict(columns))), eager_only=True)
+        return base.with_columns(**{name: added[name] for name in columns}).to_native()
+
+
+def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
+    """Take a data frame or a file's path."""
+
+    def place(row: int) -> str:
+        return f"row {row} of {name} (counting from 0)"
+
+    pandas = sys.modules.get("pandas")
+    if isinstance(source, str | os.PathLike):
+        from hedgerow.files.reading import load
+
+        source = load(source, reading)
+    if isinstance(source, Loaded):
+        table = Table(source.frame, source.name, source.place)
+    elif isinstance(source, pl.DataFrame):
+        table = Table(source, name, place)
+    elif isinstance(source, pl.LazyFrame):
+        table = _OtherTable(source.collect(), name, place, source)
+    elif pandas and isinstance(source, pandas.DataFrame | pandas.Series):
+        from hedgerow.intake.pandas_table import from_pandas
+
+        table = from_pandas(source, name, place)
+    else:
+        table = _from_narwhals(source, name, place)
+    check_size(table.frame.height, table.frame.width, table.name)
+    return table
+
+
+def _from_narwhals(source: Any, name: str, place: Callable[[int], str]) -> Table:
+    import narwhals as nw
+
+    try:
+        wrapped = nw.from_native(source, eager_only=True)
+    except TypeError:
+        kind = type(source).__name__
+        raise InputError(f"{name} must be a pandas, Polars or Arrow table or a path, not {kind}") from None
+    except nw.exceptions.DuplicateError:
+        raise InputError(f"{name} has two columns of the same name") from None
+    arrow = wrapped.to_arrow()
+    columns = [pl.Series(label, column) for label, column in zip(wrapped.columns, arrow.columns, strict=True)]
+    return _OtherTable(frame_of(columns, name), name, place, wrapped)

@@ -1,0 +1,119 @@
+"""Infers the unit in which a table's horizons are counted."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hedgerow.intake.clock import DAY, HOUR, MICROSECONDS, MINUTE, MONTHS, Clock
+
+Ticks = NDArray[np.int64]
+SAMPLE = 20_000  # a common divisor of this many steps is that of them all, short of a conspiracy
+MEAN_MONTH = 30.436875 * DAY
+
+
+def with_offset(clock: Clock, time: pl.Series) -> Clock:
+    """Record how far the data's own midnight is from UTC's."""
+    earliest = time.min() if clock.zone else None
+    if not isinstance(earliest, int):
+        return clock
+    return replace(clock, offset=13 * HOUR - (earliest + 13 * HOUR) % DAY)
+
+
+def with_unit(clock: Clock, keys: pl.DataFrame) -> Clock:
+    """The clock whose unit is the step between times, or the only horizon if that is finer."""
+    has_origin = "origin" in keys.columns
+    if clock.counts_rows or (clock.kind == "integers" and has_origin):
+        return clock
+    keys = _sample(keys)
+    time = keys["time"].to_numpy() + clock.offset
+    starts, ends = _steps(time, keys.get_column("series", default=None))
+    if clock.kind == "integers":
+        return replace(clock, count=max(int(np.gcd.reduce(ends - starts)), 1))
+    slack = HOUR if clock.zone else 0
+    units = [_unit(starts, ends, slack)] if len(starts) else []
+    if has_origin:
+        pairs = keys.select("origin", "time").drop_nulls().to_numpy() + clock.offset
+        units += _unit_of_lead(pairs[pairs[:, 0] != pairs[:, 1]], slack, alone=not units)
+    base, count = min(units or [_alignment(time)], key=_length)
+    return replace(clock, base=base, count=count)
+
+
+def _sample(keys: pl.DataFrame) -> pl.DataFrame:
+    if keys.height <= 2 * SAMPLE:
+        return keys
+    scattered = np.random.default_rng(0).integers(keys.height, size=SAMPLE)
+    return keys.select(pl.selectors.by_name("series", "origin", "time", require_all=False))[
+        np.concatenate([np.arange(SAMPLE), scattered])
+    ]
+
+
+def _steps(time: Ticks, series: pl.Series | None) -> tuple[Ticks, Ticks]:
+    """Neighbouring times, within a series if any series has two."""
+    if series is not None:
+        ids = series.hash().to_numpy()
+        order = np.lexsort((time, ids))
+        ids, time = ids[order], time[order]
+        step = (ids[1:] == ids[:-1]) & (time[1:] != time[:-1])
+        if step.any():
+            return time[:-1][step], time[1:][step]
+    distinct = np.unique(time)
+    return distinct[:-1], distinct[1:]
+
+
+def _unit_of_lead(pairs: Ticks, slack: int, *, alone: bool) -> list[tuple[str, int]]:
+    """What origins add. They matter if there is one horizon, and are not just when a job happened to run."""
+    if not len(pairs):
+        return []
+    origin, time = pairs[:, 0], pairs[:, 1]
+    gaps = time - origin
+    base, count = _unit(origin, time, slack)
+    if not alone and base not in MONTHS and np.ptp(gaps) > slack:
+        return []
+    if base in MONTHS or base in ("week", "day"):
+        return [(base, count)]
+    daily = not ((time + slack) % DAY > 2 * slack).any() and np.abs(gaps).min() > 3 * HOUR
+    if daily:
+        return [("day", 1)]
+    if (gaps % (5 * MINUTE)).any() and np.abs(gaps).min() > 5 * MINUTE:
+        return [_alignment(time)] if alone else []
+    return [(base, count if base == "minute" and 60 % count == 0 else 1)] if alone else [(base, count)]
+
+
+def _unit(starts: Ticks, ends: Ticks, slack: int) -> tuple[str, int]:
+    """The longest unit of which every step is a whole number."""
+    gaps = np.abs(ends - starts)
+    days = (gaps + DAY // 2) // DAY
+    if days.min() > 0 and np.isin(np.abs(gaps - days * DAY), (0, slack)).all():
+        months = np.rint(gaps / MEAN_MONTH).astype(np.int64)
+        weekly = not (days % 7).any()
+        if months.min() > 0 and _monthly(starts + slack, ends + slack, weekly=weekly):
+            common = int(np.gcd.reduce(months))
+            return next(name for name, size in MONTHS.items() if common % size == 0), 1
+        return ("week" if weekly else "day"), 1
+    common = int(np.gcd.reduce(gaps))
+    base = next(name for name, size in MICROSECONDS.items() if common % size == 0)
+    return base, common // MICROSECONDS[base]
+
+
+def _monthly(starts: Ticks, ends: Ticks, *, weekly: bool) -> bool:
+    """Whether steps keep their place in the month: exactly, or as first or last working days do."""
+    dates = np.stack([starts, ends]).astype("datetime64[us]").astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    since = (dates - months).astype(np.int64)
+    until = (months + 1 - dates).astype(np.int64) - 1
+    if ((since[0] == since[1]) | ((until == 0).any(axis=0) & (np.ptp(since, axis=0) <= 3))).all():
+        return True
+    working = np.is_busday(dates).all() and (since.max() <= 3 or until.max() <= 3)
+    return bool(working or (not weekly and len(np.unique(dates)) > 3 and np.ptp(since) <= 6))
+
+
+def _alignment(time: Ticks) -> tuple[str, int]:
+    """With no step to go by: the longest unit, up to a day, on whose boundaries the times lie."""
+    return next(name for name, size in MICROSECONDS.items() if size <= DAY and not (time % size).any()), 1
+
+
+def _length(unit: tuple[str, int]) -> float:
+    base, count = unit
+    return count * (MONTHS[base] * MEAN_MONTH if base in MONTHS else MICROSECONDS[base])

@@ -1,0 +1,97 @@
+"""Columns as numbers or as labels, whatever type they came in."""
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.cells import blank_missing, parse_numbers
+from hedgerow.files.loaded import quoted
+from hedgerow.intake.columns import option
+from hedgerow.intake.table import Table
+
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_JOINT = " / "
+
+
+def numbers(table: Table, name: str, advice: str = "") -> pl.Series:
+    """A column as Float64 or Float32. Booleans are 0 and 1."""
+    column = table.frame.get_column(name)
+    dtype = column.dtype
+    if dtype in (pl.Float64, pl.Float32):
+        return column
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64)
+    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+        raise InputError(f"column {quoted(name)} of {table.name} holds {dtype}, not numbers")
+    text = blank_missing(column.cast(pl.String))
+    parsed = parse_numbers(text, None)
+    if parsed.null_count() == len(parsed):
+        parsed = text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Float64)
+    table.refuse(name, parsed.is_null() & text.is_not_null(), f"is not a number{advice}")
+    return parsed
+
+
+def forecasts(table: Table, name: str) -> pl.Series:
+    """An expert's column, as numbers."""
+    return numbers(table, name, f": correct it, or leave the column out with {option('ignore')}")
+
+
+def labels(table: Table, name: str) -> pl.Series:
+    """A column as text or integers, spelled the same whichever type carried it."""
+    column = table.frame.get_column(name)
+    dtype = column.dtype
+    if dtype == pl.String or dtype.is_integer():
+        return column
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(f"column {quoted(name)} of {table.name} holds {dtype}, not names")
+    if dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if dtype == pl.Datetime:
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return column.cast(pl.String)
+
+
+def required(table: Table, name: str, column: pl.Series, role: str) -> pl.Series:
+    """The column, if it has no empty cell."""
+    if column.has_nulls():
+        table.refuse(name, column.is_null(), f"cannot be the {role}: every row needs one")
+    return column
+
+
+def series_ids(table: Table, names: list[str]) -> pl.Series:
+    """One id per row, from one column or several."""
+    parts = [required(table, name, labels(table, name), "series") for name in names]
+    return joined_ids(parts)
+
+
+def joined_ids(parts: list[pl.Series]) -> pl.Series:
+    """Join labels so that different combinations stay different."""
+    if len(parts) == 1:
+        return parts[0].alias("series")
+    texts = [part.cast(pl.String).fill_null("").str.replace_all("/", "//", literal=True) for part in parts]
+    return pl.select(series=pl.concat_str(texts, separator=_JOINT)).to_series()
+
+
+def quantile_levels(table: Table, name: str) -> pl.Series:
+    """Levels between 0 and 1, rounded so that 0.15 from `arange` or from Float32 is 0.15."""
+    column = required(table, name, numbers(table, name).fill_nan(None), "quantile")
+    levels = column.cast(pl.Float64).round(7)
+    table.refuse(name, (levels <= 0) | (levels >= 1), "is not a quantile level, which lies between 0 and 1")
+    return levels
+
+
+def class_names(table: Table, name: str) -> pl.Series:
+    """Classes as text."""
+    return labels(table, name).cast(pl.String).str.strip_chars()
+
+
+def check_probabilities(table: Table, name: str, column: pl.Series) -> None:
+    """Refuse a class's probability outside [0, 1], give or take rounding."""
+    table.refuse(name, ~column.fill_nan(None).is_between(0, 1 + 1e-6), "is not a probability from 0 to 1")
+
+
+def holds_words(table: Table, name: str) -> bool:
+    """Whether a column is text in which no cell is a number or a truth value."""
+    if table.frame[name].dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    text = blank_missing(table.frame[name].cast(pl.String)).drop_nulls().str.to_lowercase()
+    return len(text) > 0 and not (parse_numbers(text, None).count() or text.is_in(list(_TRUTHS)).all())
