@@ -9,7 +9,7 @@ from hedgerow.matrix import MatrixLearner
 from hedgerow.matrix.checks import Array
 from hedgerow.matrix.density import density_root
 from hedgerow.robust.covariance import Covariance
-from hedgerow.robust.groups import BUMP, SHOULDER, Group, View, find_groups, natural_level, union
+from hedgerow.robust.groups import Group, View, find_groups, natural_level, union
 from hedgerow.robust.rows import Rows, squared_norms
 
 MAX_SEARCHES = 12
@@ -35,11 +35,13 @@ class Filter:
         gross: The rows that were removed for their size alone.
         start: The covariance of all the others.
         view: The kept rows' covariance and its leading eigenpairs.
-        groups: Every group that was found, removed or not.
+        groups: The groups that were removed.
         exhausted: Whether rows that look bad were kept because the budget does not cover them.
     """
 
-    def __init__(self, rows: Rows, contamination: float, sigma: float | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, rows: Rows, contamination: float, sigma: float | None, rng: np.random.Generator
+    ) -> None:
         self._rows, self._rng = rows, rng
         self._tail = min(max(1.5 * contamination, 0.2), 0.4)
         self.budget = min(math.ceil((2 if sigma else 1.5) * contamination * rows.n), (rows.n - 1) // 2)
@@ -63,27 +65,23 @@ class Filter:
 
     def _remove_groups(self) -> None:
         """Remove separate groups, unless groups like them hold more rows than can be bad."""
-        n, before = self._rows.n, self.view
+        n, before, earlier = self._rows.n, self.view, self.groups
         spare, seen = self._spare(before.covariance), list[Group]()
         for _ in range(MAX_SEARCHES):
             if self.view.values[0] <= (self._limit or 0):
                 return
-            found = find_groups(self.view, self._rng)
-            self.groups += found
-            seen += [group for group in found if group.clearance > SHOULDER]
-            separate = [group for group in seen if group.clearance > BUMP]
+            seen += find_groups(self.view, self._rng)
+            separate = [group for group in seen if group.separate]
             distance, separation = (natural_level(seen, m, n, spare) for m in ("distance", "separation"))
-            crowded = separation > 0
             self._cluster_size = max(self._cluster_size, distance)
             self.exhausted = self._limit is None and bool(union(separate, n).sum() > spare)
-            removed = union(
-                [g for g in separate if g.distance > 2 * distance or g.separation > 2.5 * separation], n
-            )
-            if removed.sum() > spare:
-                removed = union([g for g in separate if g.distance > 2 * distance], n)
+            bad = [g for g in separate if g.distance > 2 * distance or g.separation > 2.5 * separation]
+            if union(bad, n).sum() > spare:
+                bad = [g for g in bad if g.distance > 2 * distance]
+            removed, self.groups = union(bad, n), earlier + bad
             fresh = int((removed & self.kept).sum())
             if (before.covariance.kept & ~removed != self.kept).any():
-                source = before if crowded else self.view
+                source = self.view if (removed | self.kept)[before.covariance.kept].all() else before
                 self.view = View.of(source.covariance.without(removed), self._rng)
             if fresh <= n // 1_000:
                 return
@@ -119,7 +117,9 @@ class Filter:
                 continue
             probes, offset = (view.axes @ root).astype(self._rows.frame.dtype), centre @ root
             scores = self._rows.stack(lambda block, p=probes, o=offset: squared_norms(block @ p - o))
-            covariance = covariance.without(_highest(scores, covariance.kept, excess, self._spare(covariance)))
+            covariance = covariance.without(
+                _highest(scores, covariance.kept, excess, self._spare(covariance))
+            )
             gain = view.axes.T @ covariance.times(view.axes)
             gain = (gain + gain.T) / 2
             if np.linalg.eigvalsh(gain)[-1] <= max(top / 2, goal / 0.95) or self._spare(covariance) == 0:

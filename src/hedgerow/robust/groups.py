@@ -10,12 +10,13 @@ from hedgerow.matrix.density import exponentials
 from hedgerow.robust.blocks import sample
 from hedgerow.robust.covariance import Covariance
 from hedgerow.robust.pursuit import Cuts, pursue
+from hedgerow.robust.rows import squared_norms
 
 RANK = 32
 SAMPLE = 12_000
-SEEDS = 16
+SEEDS = 8
 PURSUIT_SAMPLE = 4_000
-BUMP, SHOULDER = 1.45, 1.2  # clearances
+BUMP, SHOULDER = 1.35, 1.15  # clearances: just above any Gaussian tail's, and above an exponential's
 
 
 @dataclass(frozen=True)
@@ -47,68 +48,90 @@ class Group:
 
     Attributes:
         members: Their indices.
-        distance: How far they lie from the mean.
+        distance: How far their middle lies from the middle of all rows.
         separation: As in `Cuts`.
-        clearance: As in `Cuts`, less its sampling error.
+        separate: Whether they form a bump, and not just a shoulder on the slope of the rest.
     """
 
     members: Array
     distance: float
     separation: float
-    clearance: float
+    separate: bool
 
 
 def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
-    """Search the leading eigenspace, starting from its axes and from rows with high and with typical scores."""
-    rows, kept, n = view.covariance.rows, view.covariance.kept, len(view.points)
+    """Search the leading eigenspace for groups, the most clearly separate first."""
+    rows, n = view.covariance.rows, len(view.points)
     rank = min(int((view.values > 1e-6 * view.values[0]).sum()), max(n // 16, 2))
     if n < 4 or rank == 0:
         return []
     points, deviations = view.points[:, :rank], np.sqrt(view.values[:rank])
     white = (points / deviations).astype(np.float32)
-    scores = np.square(points) @ exponentials(view.values[:rank], view.rate)
-    seeds = np.concatenate([_unlike(white, scores, SEEDS // 2), _unlike(white, np.square(white).sum(1), SEEDS // 2), rng.integers(n, size=SEEDS)])
-    axes = np.eye(rank, dtype=np.float32)[:4]
-    some = white[sample(np.ones(n, bool), PURSUIT_SAMPLE, rng)]
-    starts = np.concatenate([white[seeds], axes, -axes])
-    onset = np.resize([1.0, 2.0], (len(starts), 1))
-    directions = _distinct(np.concatenate([pursue(some, starts @ some.T, onset, 6)[0], axes[:1], -axes[:1]]))
-
+    directions = _directions(white, np.square(points) @ exponentials(view.values[:rank], view.rate), rng)
     # Distance from the centre is one more measure to cut: it finds rows that share no direction.
     radii = np.log(rows.distances + 0.1 * np.median(rows.distances[view.drawn]) + 1e-30)
     heights = np.vstack([directions @ white.T, radii[view.drawn]])
+    radial = len(directions)
+
     cuts = Cuts.of(heights)
     clearance = cuts.clearance - 2.5 / np.sqrt(np.arange(1, n // 2 + 1))
-    gain = np.where(cuts.gain > 12 + rank, cuts.gain, 0)
-    found = []
-    for j in np.flatnonzero(gain.any(axis=1)):
-        at = next(int(g.argmax()) for g in (gain[j] * (clearance[j] > c) for c in (BUMP, SHOULDER, -np.inf)) if g.any())
-        inside = heights[j] > cuts.level[j, at]
-        distance = float(np.linalg.norm(points[inside].mean(axis=0)) / (1 - inside.mean()))
-        if distance > deviations[0] / 2 or j == len(directions):  # a nearer group hardly moves the mean
-            found.append((j, at, distance))
-    if not found:
-        return []
-    straight = [j for j, _, _ in found if j < len(directions)]
-    probes = view.axes[:, :rank] @ (directions[straight] / deviations).T
-    levels = np.array([cuts.level[j, at] for j, at, _ in found])
-    limits, narrow = levels[: len(straight)] + view.covariance.mean @ probes, probes.astype(rows.frame.dtype)
-    beyond = rows.stack(lambda block: np.packbits(block @ narrow > limits, axis=1))
-    groups = []
-    for i, (j, at, distance) in enumerate(found):
-        inside = beyond[:, i // 8] & (128 >> i % 8) > 0 if j < len(directions) else radii > levels[i]
-        groups.append(Group(np.flatnonzero(inside & kept), distance, cuts.separation[j, at], clearance[j, at]))
-    return groups
+    clearance[cuts.separation < 1.5] = 0  # the sharp edge of a skewed sample is no group
+    gain = np.where(cuts.gain > 12 + rank, cuts.gain, 0)  # the search can gain about `rank` from noise
+    best = [(int(j), _best_cut(gain[j], clearance[j])) for j in np.flatnonzero(gain.any(axis=1))]
+    best = sorted(
+        (cut for cut in best if gain[cut] and clearance[cut] > SHOULDER),
+        key=lambda c: (clearance[c] <= BUMP, -gain[c]),
+    )
+    distances, taken = dict[tuple[int, int], float](), np.zeros(n, bool)
+    middle = np.median(points, axis=0) if best else 0
+    for cut in best:
+        inside = heights[cut[0]] > cuts.level[cut]
+        if taken[inside].mean() > 0.5:  # a blurred view of groups already found
+            continue
+        distance = float(np.linalg.norm(np.median(points[inside], axis=0) - middle))
+        if distance > deviations[0] / 2 or cut[0] == radial:  # a nearer group hardly moves the mean
+            distances[cut] = distance
+            taken |= inside
+
+    members = {cut: radii > cuts.level[cut] for cut in distances if cut[0] == radial}
+    if straight := [cut for cut in distances if cut[0] != radial]:
+        probes = view.axes[:, :rank] @ (directions[[j for j, _ in straight]] / deviations).T
+        levels = [cuts.level[cut] for cut in straight] + view.covariance.mean @ probes
+        narrow = probes.astype(rows.frame.dtype)
+        members.update(zip(straight, rows.stack(lambda block: block @ narrow > levels).T, strict=True))
+    return [
+        Group(
+            np.flatnonzero(members[cut] & view.covariance.kept),
+            far,
+            cuts.separation[cut],
+            clearance[cut] > BUMP,
+        )
+        for cut, far in distances.items()
+    ]
 
 
-def _unlike(white: Array, scores: Array, count: int) -> Array:
+def _directions(white: Array, scores: Array, rng: np.random.Generator) -> Array:
+    """Pursue from the leading axes, from the policy's highest scorers, from remote rows and from any rows."""
+    n, rank = white.shape
+    seeds = [_unlike(white, scores), _unlike(white, squared_norms(white)), rng.integers(n, size=2 * SEEDS)]
+    axes = np.eye(rank, dtype=np.float32)[:4]
+    starts = np.concatenate([white[np.concatenate(seeds)], axes, -axes])
+    some = white[sample(np.ones(n, bool), PURSUIT_SAMPLE, rng)]
+    found = pursue(some, starts @ some.T, np.resize([1.0, 2.0], (len(starts), 1)), 6)[0]
+    found = np.concatenate([found, axes[:1], -axes[:1]])
+    return found[_unrepeated(found, 0.98, len(found))]
+
+
+def _best_cut(gain: Array, clearance: Array) -> int:
+    """The likeliest cut that leaves a bump, or else a shoulder."""
+    bumps = gain * (clearance > BUMP)
+    return int((bumps if bumps.any() else gain * (clearance > SHOULDER)).argmax())
+
+
+def _unlike(white: Array, scores: Array) -> Array:
     """The highest scorers, passing over those that point the same way as one already taken."""
-    best = np.argsort(scores)[::-1][: 64 * count]
-    return best[_unrepeated(white[best], 0.6, count)]
-
-
-def _distinct(directions: Array) -> Array:
-    return directions[_unrepeated(directions, 0.98, len(directions))]
+    best = np.argsort(scores)[::-1][: 64 * SEEDS]
+    return best[_unrepeated(white[best], 0.6, SEEDS)]
 
 
 def _unrepeated(vectors: Array, cosine: float, count: int) -> list[int]:

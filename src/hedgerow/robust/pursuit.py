@@ -82,7 +82,8 @@ class Cuts:
         cap = top[:, strays]
         mean = (first - first[:, strays] + (strays + 1) * cap) / size
         group = ((second - second[:, strays] + (strays + 1) * cap * cap) / size - mean**2).clip(0)
-        group += core * (0.003 + 1 / size**2)
+        # A few rows say little about their own width, so it is at least a share of the core's height.
+        group += 0.003 * core + ((2 * level - top) / (2 * size)) ** 2
         share = size / n
         entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
         gain = ((size - n) * np.log(core / whole) - size * np.log(group / whole)) / 2 - n * entropy

@@ -40,7 +40,9 @@ class Frame:
             unit = np.where(unit > 0, unit, spread if by_column else spread.max())
         # A column that varies only by rounding, or not at all, is measured against the typical column.
         usual = np.median(unit[unit > 0]) if unit.any() else np.abs(centre).max() or 1.0
-        unit = np.where(unit > by_column * 1e-14 * np.abs(centre), unit, np.maximum(usual, 1e-7 * abs(centre)))
+        unit = np.where(
+            unit > by_column * 1e-14 * np.abs(centre), unit, np.maximum(usual, 1e-7 * abs(centre))
+        )
         heavy = max(table.n for table in tables) * len(centre) ** 2 > HEAVY_WORK
         single = heavy and unit.min() > 1e-20 and (unit + np.abs(centre)).max() < 1e20
         return cls(centre, unit, np.float32 if single else np.float64)

@@ -50,3 +50,17 @@ class Scorer:
         squares = np.square(centred @ self.probes, dtype=np.float64)
         scores: Array = squares @ self.weights + self.level * squared_norms(centred)
         return scores.clip(0)
+
+    def is_shared_above(self, threshold: float, covariance: Covariance, least: int) -> bool:
+        """Whether some eigenvalue exceeds `threshold` through at least `least` rows, not a stray one."""
+        count = int((self.spectrum > threshold).sum())
+        if count == 0:
+            return False
+        probes, mean = self.probes[:, :count], self.mean
+
+        def moments(block: Array) -> Array:
+            squares = np.square((block - mean) @ probes)
+            return np.array([squares.sum(axis=0), np.square(squares).sum(axis=0)])
+
+        second, fourth = covariance.rows.total(moments, covariance.kept)
+        return bool((second**2 >= least * fourth).any())

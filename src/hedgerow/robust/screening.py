@@ -7,19 +7,21 @@ from numpy.typing import ArrayLike
 
 from hedgerow.errors import InputError
 from hedgerow.matrix.checks import Array
-from hedgerow.robust.blocks import Table, sample
-from hedgerow.robust.contrast import Contrast
+from hedgerow.robust.blocks import Step, Table
+from hedgerow.robust.contrast import clean_eigenvalue, permutation_test
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.filtering import Filter
-from hedgerow.robust.groups import union
+from hedgerow.robust.groups import BUMP
 from hedgerow.robust.pursuit import Cuts
 from hedgerow.robust.rows import Frame, Rows
 from hedgerow.robust.scoring import Scorer
+from hedgerow.robust.tails import ONSET, Tails
 
 LEVEL = 0.02
 CONTAMINATION = 0.15
 SMALLEST_GROUP = 5
 LEAST_REFERENCE = 4
+GROSS = "they are vastly larger than the rest"
 
 
 @dataclass(frozen=True)
@@ -85,26 +87,32 @@ def screen(X: ArrayLike, reference: ArrayLike | None = None, *, seed: int | None
     return _screen_against(table, clean, rng)
 
 
-def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Frame, Scorer]:
-    """Screen a set against its own core. The frame and the scorer can score further rows."""
+def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Frame, list[Step]]:
+    """Screen a set against its own core. The sum of the functions scores further rows in the frame."""
     frame = Frame.fitted([table], True, rng)
-    rows = Rows(table, frame)
-    run = Filter(rows, CONTAMINATION, None, rng)
+    run = Filter(Rows(table, frame), CONTAMINATION, None, rng)
     core = run.view.covariance
-    for_groups = union([g for g in run.groups if len(g.members) < rows.n / 4], rows.n)
-    if (core.kept & ~for_groups).sum() > rows.n / 4:
-        core = core.without(for_groups)
     baseline = Whitener.of(core)
     scorer = Scorer.of(run.start, baseline)
-    scores = rows.stack(scorer)
-    removed = int((~run.kept).sum())
-    clean = run.view.covariance
-    threshold = scorer.spectrum[0] if clean is run.start else baseline.relative_spectrum(clean, 1)[0][0]
-    if run.gross.any() or removed >= SMALLEST_GROUP:
-        cutoff, grounds = np.sort(scores)[-removed - 1], "they stand apart from the rest"
+    tails = Tails([core], rng, baseline)
+    # Every set has tails of its own, so the most foreign ones count most, and faint ones hardly at all.
+    foreignness = tails.foreignness()
+    weights = (foreignness / max(float(foreignness.max()), 2 * ONSET)) ** 4
+    scores = tails.scores(weights, scorer)
+    threshold = scorer.spectrum[0] if core is run.start else baseline.relative_spectrum(core, 1)[0][0]
+
+    groups = [group for group in run.groups if len(group.members) >= SMALLEST_GROUP]
+    suspect = ~run.kept if groups else run.gross
+    cutoff = float(scores[~suspect].max()) if suspect.any() else None
+    if cutoff is not None:
+        scores[suspect] = np.maximum(scores[suspect] + cutoff, np.nextafter(cutoff, np.inf))
+        grounds = "they stand apart from the rest as a group" if groups else GROSS
+    elif run.exhausted:
+        grounds = "it has clusters, and only a clean reference could tell a planted one from its own"
     else:
-        cutoff, grounds = None, "no group stands apart"
-    return _concluded(scores, cutoff, grounds, scorer.spectrum, float(threshold)), frame, scorer
+        grounds = "no group stands apart from the rest"
+    result = _concluded(scores, cutoff, grounds, scorer.spectrum, float(threshold))
+    return result, frame, [scorer, tails.scorer(weights)]
 
 
 def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Screening:
@@ -113,24 +121,34 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
         Covariance.of(rows, ~rows.gross(rows.n // 4)) for rows in (Rows(table, frame), Rows(clean, frame))
     )
     scorer = Scorer.of(data, Whitener.of(reference))
-    contrast = Contrast.of(data, reference, rng)
-    scores = data.rows.stack(scorer) + contrast.scores
-    threshold = _clean_eigenvalue(reference, data.count, rng)
-    cutoff = None
-    if contrast.p_value <= LEVEL:
-        grounds = f"the set differs from the reference (p ≤ {contrast.p_value:.3f})"
+    tails = Tails([data, reference], rng)
+    surplus, p_value = permutation_test(tails, rng)
+    # Weights follow the likelihood of each surplus, up to the point where it is beyond doubt.
+    evidence = surplus.clip(0, 4) ** 2 / 2
+    scores = tails.scores(np.exp(evidence - max(evidence.max(), 2.5**2 / 2)), scorer)
+    threshold = clean_eigenvalue(reference, data.count, rng)
+
+    distances = data.rows.distances
+    gross = ~data.kept & (distances > 2 * reference.rows.distances.max())
+    cutoff: float | None
+    if p_value <= LEVEL:
+        cutoff, grounds = _upper_part(scores), f"the set differs from the reference (p ≤ {p_value:.3f})"
+    elif scorer.is_shared_above(threshold, data, SMALLEST_GROUP):
+        cutoff, grounds = _upper_part(scores), "they lie in a direction that the reference does not have"
+    elif gross.any():
+        cutoff, grounds = float(scores[~gross].max(initial=0)), GROSS
     else:
-        grounds = "no group"
-    if contrast.p_value <= LEVEL or scorer.spectrum[0] > threshold:
-        cuts = Cuts.of(np.sqrt(scores)[None])
-        cutoff = cuts.level[0, cuts.gain.argmax()] ** 2
-    return _concluded(scores, cutoff, grounds, scorer.spectrum, threshold, contrast.p_value)
+        cutoff, grounds = None, f"the set cannot be told from the reference (p = {p_value:.2f})"
+    return _concluded(scores, cutoff, grounds, scorer.spectrum, threshold, p_value)
 
 
-def _clean_eigenvalue(reference: Covariance, count: int, rng: np.random.Generator) -> float:
-    part = sample(reference.kept, min(count, reference.count // 2), rng)
-    baseline = Whitener.of(reference.without(part))
-    return 1.5 * float(baseline.relative_spectrum(Covariance.of(reference.rows, part), 1)[0][0])
+def _upper_part(scores: Array) -> float:
+    """The score that best divides the rows into an ordinary majority and a high minority."""
+    if len(scores) < 4:
+        return 0.0
+    cuts = Cuts.of(np.log1p(scores)[None])
+    gain = cuts.gain[0] * (1 + (cuts.clearance[0] > BUMP) * (cuts.gain[0] > cuts.gain.max() / 2))
+    return float(np.expm1(cuts.level[0, gain.argmax()])) if np.isfinite(gain.max()) else 0.0
 
 
 def _concluded(

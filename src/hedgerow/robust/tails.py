@@ -1,0 +1,123 @@
+"""A search of the whole whitened space for groups of similar rows, and scores from their directions.
+
+The leading eigenvectors miss a group that adds less variance than sampling noise does. Such a group
+still makes a long tail along its own direction.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hedgerow.matrix.checks import Array
+from hedgerow.robust.blocks import Table, sample
+from hedgerow.robust.covariance import Covariance, Whitener
+from hedgerow.robust.pursuit import middle_and_scale, pursue
+from hedgerow.robust.rows import Frame, Rows, squared_norms
+
+SAMPLE = 3_000
+SAMPLE_ENTRIES = 6_000_000
+FINE_SEARCHES, COARSE_SEARCHES = 192, 128
+COARSE_RANK = 32
+ONSET = 3.0  # a tail begins this many robust standard deviations out
+
+
+class Tails:
+    """Searches a pooled sample of the given sets, without seeing which row came from which.
+
+    Attributes:
+        count: How many of the sampled rows, the first ones, come from the first set.
+        lengths: Each sampled row's whitened length.
+        white: The whitened rows, scaled to about unit length so that long ones have no more say.
+        heights: Their places along each direction found, in robust standard deviations.
+    """
+
+    def __init__(
+        self, sets: list[Covariance], rng: np.random.Generator, whiten: Whitener | None = None
+    ) -> None:
+        self._rows, d = sets[0].rows, sets[0].rows.d
+        masks = [sample(s.kept, min(SAMPLE, max(SAMPLE_ENTRIES // d, 200)), rng) for s in sets]
+        self._drawn, self.count = masks[0], int(masks[0].sum())
+        parts = [s.rows.stack(np.float32, mask) for s, mask in zip(sets, masks, strict=True)]
+        self._points = np.concatenate(parts)
+        if whiten is None:
+            pooled = Rows(Table(self._points, "X"), Frame(np.zeros(d), np.ones(d), np.float32))
+            whiten = Whitener.of(Covariance.of(pooled, np.ones(pooled.n, bool)))
+        self._whiten = whiten
+        self._points -= whiten.mean.astype(np.float32)
+        self.white = np.ascontiguousarray(whiten(self._points.T).T)
+        self.lengths = np.sqrt(squared_norms(self.white))
+        divisors = np.maximum(self.lengths, max(float(np.quantile(self.lengths, 0.1)), 1e-10))
+        self.white /= divisors[:, None]
+
+        starts = np.concatenate([self._crowded_starts(rng), self._coarse_starts(rng)])
+        self._directions, heights = pursue(self.white, starts, ONSET, 6)
+        self.heights, self._middle, self._scale = _standardized(heights * divisors)
+
+    def _crowded_starts(self, rng: np.random.Generator) -> Array:
+        """Projections on the rows with the most close neighbours, spread over different neighbourhoods."""
+        n, d = self.white.shape
+        candidates = np.flatnonzero(
+            sample(np.ones(n, bool), min(SAMPLE, SAMPLE_ENTRIES // 4 // d + 200), rng)
+        )
+        similar = self.white[candidates] @ self.white.T
+        similar[np.arange(len(candidates)), candidates] = 0
+        crowding = np.array([np.square(np.square(row.clip(0))).sum() for row in similar])
+        close, chosen = min(4 / np.sqrt(d), 0.9), []
+        for _ in range(min(FINE_SEARCHES, 4 * d, len(candidates))):
+            chosen.append(best := int(crowding.argmax()))
+            crowding[similar[best, candidates] > close] /= 2
+            crowding[best] = -1
+        starts: Array = similar[chosen]
+        return starts
+
+    def _coarse_starts(self, rng: np.random.Generator) -> Array:
+        """The ends of searches among the leading axes, for large groups that whitening has squeezed."""
+        scaled = self._whiten.axes[:, :COARSE_RANK] / np.sqrt(self._whiten.variances[:COARSE_RANK])
+        points = self._points @ scaled.astype(np.float32)
+        seeds = rng.integers(len(points), size=min(COARSE_SEARCHES, 4 * points.shape[1]))
+        return pursue(points, points[seeds] @ points.T, ONSET - 1, 8)[1]
+
+    def foreignness(self) -> Array:
+        """How far each tail's rows lie from the rest before whitening, in the rest's standard deviations.
+
+        A tail that only prolongs a direction in which the data varies anyway gets a small value.
+        """
+        inside = (self.heights > ONSET).astype(np.float32)
+        others = inside @ self._points @ self._points.T - inside * squared_norms(self._points)
+        mean: Array = (_standardized(others.astype(np.float64))[0] * inside).sum(1) / (inside.sum(1) + 2)
+        return mean.clip(0)
+
+    def scorer(self, weights: Array) -> Callable[[Array], Array]:
+        """A function that scores further rows by their largest weighted, squared height."""
+        used = weights > 0.01
+        probes = self._whiten(self._directions[used].T.astype(np.float64)) / self._scale[used].T
+        offsets = self._whiten.mean @ probes + (self._middle / self._scale)[used, 0]
+        return _Peaks(probes.astype(self._rows.frame.dtype), offsets, weights[used])
+
+    def scores(self, weights: Array, other: Callable[[Array], Array]) -> Array:
+        """Those scores plus another's, for the first set. Sampled rows have their own pull left out."""
+        peaks, scores = self.scorer(weights), np.empty(self._rows.n)
+        scores[self._drawn] = self._rows.stack(other, self._drawn)
+        scores[self._drawn] += _peak(self.heights[:, : self.count].T, weights * (weights > 0.01))
+        if not self._drawn.all():
+            scores[~self._drawn] = self._rows.stack(lambda block: other(block) + peaks(block), ~self._drawn)
+        return scores
+
+
+class _Peaks:
+    def __init__(self, probes: Array, offsets: Array, weights: Array) -> None:
+        self.probes, self.offsets, self.weights = probes, offsets, weights
+
+    def __call__(self, block: Array) -> Array:
+        return _peak(block @ self.probes - self.offsets, self.weights)
+
+
+def _peak(heights: Array, weights: Array) -> Array:
+    peaks: Array = (np.square(heights.clip(0) / ONSET, dtype=np.float64) * weights).max(axis=1, initial=0)
+    return peaks
+
+
+def _standardized(heights: Array) -> tuple[Array, Array, Array]:
+    middle, scale = middle_and_scale(np.sort(heights, axis=1))
+    scale = np.maximum(scale, heights.std(axis=1, keepdims=True) / 10)
+    return (heights - middle) / scale, middle, scale
