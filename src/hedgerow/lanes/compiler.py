@@ -20,10 +20,12 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr, signat
 from numba.extending import lower_builtin, register_model, typeof_impl
 
 from hedgerow.lanes import syntax, vectors
-from hedgerow.lanes.arithmetic import DOUBLE, ELEMENTWISE, INDEX, REDUCTIONS, intrinsic
+from hedgerow.lanes.arithmetic import DOUBLE, ELEMENTWISE, REDUCTIONS
 from hedgerow.lanes.operations import Routine
 from hedgerow.lanes.records import Kind
 from hedgerow.lanes.vectors import View
+
+_PEEKS = {"peek": DOUBLE, "peek_single": ir.FloatType()}
 
 
 class _Modules(CodeLibrary):  # type: ignore[misc]
@@ -76,7 +78,7 @@ def _primitive_signature(name: str, args: Sequence[Any]) -> Any:
     if name in REDUCTIONS:
         result = types.boolean if name == "anyof" else types.float64
         return result(*args) if len(args) == 1 and vectors.has_lanes(args[0]) else None
-    return (types.float64 if name == "call" else types.none)(*args)
+    return {"copy": types.none, "head": args[0]}.get(name, types.float64)(*args)
 
 
 def _emit_primitive(name: str, context: Any, builder: Any, call: Any, args: Sequence[Any]) -> Any:
@@ -88,12 +90,13 @@ def _emit_primitive(name: str, context: Any, builder: Any, call: Any, args: Sequ
         flat = [part for arg in args[1:] for part in _flat(builder, arg)]
         target = ir.FunctionType(DOUBLE, [part.type for part in flat])
         return builder.call(builder.inttoptr(args[0], target.as_pointer()), flat)
-    if name == "copy":
-        cells = syntax.size_of(builder, call.args[0].kind, args[0])
-        cgutils.raw_memcpy(builder, *(builder.extract_value(arg, 0) for arg in args), cells, 8)
-    else:
-        pointer = builder.bitcast(syntax.item_pointer(context, builder, call.args[0], *args), cgutils.voidptr_t)
-        intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INDEX(0), INDEX(3), INDEX(1))
+    if name == "head":
+        return builder.insert_value(args[0], args[1], 1)
+    if name in _PEEKS:
+        value = builder.load(builder.inttoptr(args[0], _PEEKS[name].as_pointer()), align=1)
+        return builder.fpext(value, DOUBLE)
+    cells = syntax.size_of(builder, call.args[0].kind, args[0])
+    cgutils.raw_memmove(builder, *(builder.extract_value(arg, 0) for arg in args), cells, 8)
     return context.get_dummy_value()
 
 

@@ -5,6 +5,7 @@ Compiled, an expression on vectors is lazy: it runs as one fused loop where it i
 `v += e`) or reduced. A name bound to an expression therefore sees later changes to its operands.
 """
 
+import ctypes
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -101,14 +102,27 @@ def anyof(condition: Any) -> bool:
 
 
 @_primitive
+def head(vector: Any, length: int) -> Any:
+    """The first lanes of a vector. Storing to them spoils the lanes that follow, so write those after."""
+    return vector[:length]
+
+
+@_primitive
 def copy(target: Any, source: Any) -> None:
     """Overwrite one record with another of the same class and width."""
     target.data[...] = source.data
 
 
 @_primitive
-def prefetch(sequence: Any, index: int) -> None:
-    """Hint that `sequence[index]` will soon be read."""
+def peek(address: int) -> float:
+    """The float64 at an address."""
+    return ctypes.c_double.from_address(int(address)).value
+
+
+@_primitive
+def peek_single(address: int) -> float:
+    """The float32 at an address."""
+    return ctypes.c_float.from_address(int(address)).value
 
 
 @_primitive

@@ -48,7 +48,6 @@ Vector = Annotated[NDArray[np.float64], {"item": "vector"}]
 Square = Annotated[NDArray[np.float64], {"item": "vector", "square": True}]
 Rows = Annotated[Any, {"item": "row"}, Outside]  # a C-ordered matrix, whose rows are not padded
 Doubles = Annotated[Any, {"item": float}, Outside]
-Singles = Annotated[Any, {"item": np.float32}, Outside]
 Integers = Annotated[Any, {"item": int}, Outside]
 
 # A size in doubles: a coefficient for each term. The term None is 1; (e, False) is the padded length
@@ -68,7 +67,7 @@ def measure(extent: Extent, width: Any) -> Any:
 
 @dataclass(frozen=True)
 class Kind:
-    """What a field holds. `item` is float, int, np.float32, "vector", "row" or a record class."""
+    """What a field holds. `item` is float, int, "vector", "row" or a record class."""
 
     item: Any
     count: int = 0
@@ -211,9 +210,9 @@ def _span(record: type[Record], name: str | None, width: int) -> tuple[int, int]
 
 def _transfer(source: Record, target: Record, experts: int, room: int) -> None:
     """Copy every field, opening `room - experts` lanes after the first `experts`."""
-    lanes = np.r_[:experts, room : target.width]
     for name, (kind, _) in source.fields.items():
         old, new = getattr(source, name), getattr(target, name)
+        lanes = np.r_[:experts, room : target.width + kind.extra] if kind.item == "vector" else np.empty(0)
         if kind.outside:
             setattr(target, name, old)
         elif kind.is_scalar or (kind.width and kind.item == "vector"):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
@@ -24,7 +23,7 @@ from hedgerow.lanes.vectors import (
     store_lane,
 )
 
-_NUMBERS = {float: types.float64, int: types.int64, np.float32: types.float32}
+_NUMBERS = {float: types.float64, int: types.int64}
 _VIEW = ir.LiteralStructType([DOUBLE.as_pointer(), INTEGER])
 
 
@@ -180,6 +179,10 @@ def _is_set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.icmp_unsigned("!=", pointer, pointer.type(None))
 
 
+def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1)
+
+
 def _fields(record: View) -> dict[str, Any]:
     return {} if record.kind.is_sequence else getattr(record.kind.item, "fields", {})
 
@@ -224,6 +227,7 @@ teach(operator.getitem, 2, _getitem_signature, _getitem)
 teach(operator.setitem, 3, _setitem_signature, _setitem)
 for _truth in (bool, operator.truth):
     teach(_truth, 1, lambda v: types.boolean(v) if isinstance(v, View) and v.kind.outside else None, _is_set)
+teach(len, 1, lambda v: types.int64(v) if is_stored(v) else None, _length)
 infer_getattr(_Fields)
 lower_getattr_generic(View)(_getattr)
 lower_setattr_generic(View)(_setattr)

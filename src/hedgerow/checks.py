@@ -1,0 +1,24 @@
+"""Checks on the parameters that users pass."""
+
+import math
+import numbers
+from typing import Any
+
+from hedgerow.errors import InputError
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf, ends: str = "()") -> float:
+    """`value` as a float, if it lies in the interval whose brackets are `ends`."""
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_real and (low < value < high or (value, ends[0]) == (low, "[") or (value, ends[1]) == (high, "]")):
+        return float(value)
+    span = f"above {low:g}" if high == math.inf else f"in {ends[0]}{low:g}, {high:g}{ends[1]}"
+    raise InputError(f"{name} must be a number {span}, not {value!r}")
+
+
+def whole(name: str, value: Any, low: int, high: int = 2**53) -> int:
+    """`value` as an int, if it is a whole number from `low` to `high`."""
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    span = f"of at least {low}" if high == 2**53 else f"from {low} to {high:,}"
+    raise InputError(f"{name} must be a whole number {span}, not {value!r}")

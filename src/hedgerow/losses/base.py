@@ -1,0 +1,64 @@
+"""What every loss is: a formula and its slope, written once for numbers and vectors alike."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from hedgerow.lanes import Vector, compiled, native
+from hedgerow.losses.judge import LIMIT, Judge
+from hedgerow.named import spell
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Base of the losses. `value(y, f, parameter)` and `slope` are in the language of `hedgerow.lanes`."""
+
+    label: ClassVar[str]  # what the average loss is called
+    needs: ClassVar[str] = "a number small enough for its loss not to overflow"
+    limits: ClassVar[tuple[float, float]] = (-LIMIT, LIMIT)
+    fits_mean: ClassVar[bool] = False
+    mixable_rate: ClassVar[float] = 0.0  # the largest η for which exp(−η loss) is concave
+
+    @staticmethod
+    def value(y: Any, f: Any, parameter: float) -> Any:
+        raise NotImplementedError
+
+    @staticmethod
+    def slope(y: Any, f: Any, parameter: float) -> Any:
+        raise NotImplementedError
+
+    @property
+    def parameter(self) -> float:
+        return 0.0
+
+    @property
+    def is_convex(self) -> bool:
+        return True
+
+    def score(self, average: Any) -> Any:
+        """An average loss as it is reported, under `label`."""
+        return average
+
+    def attach(self, judge: Judge, large: bool) -> Any:
+        """Point `judge` at this loss, and return what must be kept alive while it is used."""
+        judge.value_at, judge.slope_at, judge.values_at = _addresses(type(self))
+        judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
+        judge.low, judge.high = self.limits
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@functools.cache
+def _addresses(loss: type[Loss]) -> tuple[int, int, int]:
+    value = compiled(loss.value)
+
+    def values(out: Vector, y: float, x: Vector, parameter: float) -> None:
+        out[:] = value(y, x, parameter)
+
+    found = native.load(
+        value=(loss.value, [float] * 3),
+        slope=(loss.slope, [float] * 3),
+        values=(values, [Vector, float, Vector, float]),
+    )
+    return found["value"], found["slope"], found["values"]

@@ -1,0 +1,49 @@
+"""A loss that the user writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.lanes.callbacks import Callback
+from hedgerow.losses.base import Loss
+from hedgerow.losses.judge import Judge
+
+
+@dataclass(frozen=True)
+class CustomLoss(Loss):
+    """Your own loss. Passing a bare function as `loss=` is short for `CustomLoss(function)`.
+
+    For large runs the functions are compiled, if Numba can compile them.
+
+    Attributes:
+        function: `function(y, f)`, the loss of forecast f when the outcome is y.
+        derivative: `derivative(y, f)`, its slope in f. By default, a central difference.
+        convex: Whether it is convex in f. A linearised rule's bound holds only then.
+    """
+
+    function: Callable[[float, float], float]
+    derivative: Callable[[float, float], float] | None = None
+    convex: bool = False
+    label = "loss"
+    needs = "a number for which your loss and its slope are finite"
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not (self.derivative is None or callable(self.derivative)):
+            raise InputError("a custom loss needs a function of the outcome and the forecast")
+
+    @property
+    def is_convex(self) -> bool:
+        return self.convex
+
+    def attach(self, judge: Judge, large: bool) -> Any:
+        known = self.__dict__.setdefault("_callbacks", {})
+        if large not in known:
+            known[large] = [f and Callback(f, 2, large) for f in (self.function, self.derivative)]
+        value, slope = known[large]
+        judge.value_at, judge.slope_at = value.address, slope.address if slope else 0
+        judge.low, judge.high = self.limits
+        return value, slope
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.function, self.derivative, self.convex)

@@ -1,0 +1,75 @@
+"""The plain mean and the median, which learn nothing."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from hedgerow.lanes import Vector, compiled, largest, smallest, total, where
+from hedgerow.losses import Loss
+from hedgerow.rules.forecaster import Context, Forecaster, Round
+from hedgerow.rules.rule import Rule
+from hedgerow.rules.weigher import Weigher
+
+_UNPROVEN = "a rule that does not learn has no bound"
+
+
+@compiled
+def middle(x: Vector, awake: Vector) -> tuple[float, float]:
+    """The two middle values of the awake experts, by bisection on the values (Torben's method)."""
+    present = awake > 0.0
+    half = 0.5 * total(present)
+    low, high = smallest(where(present, x, math.inf)), largest(where(present, x, -math.inf))
+    while low < high:
+        pivot = 0.5 * (low + high)
+        pivot = pivot if pivot < high else low
+        below = total(present & (x <= pivot))
+        under = largest(where(present & (x <= pivot), x, -math.inf))
+        over = smallest(where(present & (x > pivot), x, math.inf))
+        if below == half:
+            return under, over
+        low, high = (low, under) if below > half else (over, high)
+    return low, high
+
+
+@compiled
+def median(x: Vector, awake: Vector, weights: Vector) -> float:
+    """The median of the awake experts, and weights that give it."""
+    low, high = middle(x, awake)
+    lower, upper = (awake > 0.0) & (x == low), (awake > 0.0) & (x == high)
+    weights[:] = lower * (0.5 / total(lower)) + upper * (0.5 / total(upper))
+    return 0.5 * (low + high)
+
+
+class Constant(Weigher):
+    def score(self, awake: Vector, scores: Vector) -> None:
+        scores[:] = self.prior
+
+    def learn(self, regret: Vector) -> None:
+        pass
+
+
+class Middle(Forecaster):
+    def issue(self, round: Round, context: Context, weights: Vector) -> float:
+        return median(round.x, round.awake, weights)
+
+
+@dataclass(frozen=True)
+class Mean(Rule):
+    """The plain average of the experts who are present; with a prior, the average under it."""
+
+    state = Constant
+    unproven = _UNPROVEN
+
+
+@dataclass(frozen=True)
+class Median(Rule):
+    """The median of the experts who are present."""
+
+    plays_games = False
+    unproven = _UNPROVEN
+
+    def forecaster(self, loss: Loss) -> type[Forecaster]:
+        return Middle
+
+    def start(self, forecaster: Any, loss: Loss) -> None:
+        pass

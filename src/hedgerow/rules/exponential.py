@@ -1,0 +1,69 @@
+"""Exponential weights on cumulative regret, at a temperature that a subclass chooses."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hedgerow.lanes import Vector, exp, largest, total, where
+from hedgerow.losses.judge import TINY
+from hedgerow.rules.ledger import Accountable, ledger_proof, surprise
+from hedgerow.rules.rule import Proof
+from hedgerow.rules.weigher import exponentiate, faded
+
+
+class Exponential(Accountable):
+    """q ∝ π exp(R / temperature). Only sums are kept, so no weight ever underflows for good."""
+
+    rounds: float
+    last_temperature: float  # the one in force when the latest round was learned
+    lead: float  # the largest of R
+    regret: Vector
+    q: Vector  # not normalised
+
+    def retune(self, span: float) -> None:
+        """Raise the temperature for the next round, given the range of this round's regrets."""
+
+    def refresh(self) -> None:
+        regret = where(self.prior > 0.0, self.regret, -math.inf)
+        self.lead = largest(regret)
+        self.q[:] = self.prior * exp((regret - self.lead) * (1.0 / (self.temperature + TINY)))
+
+    def welcome(self, added: Vector) -> None:
+        """Mass added to a lane pulls the potential toward that lane's regret, and no further."""
+        self.drift = max(self.drift, 0.0, largest(where(added > 0.0, self.regret, 0.0)) - self.slack)
+        self.retune(0.0)
+        self.refresh()
+
+    def score(self, awake: Vector, scores: Vector) -> None:
+        scores[:] = self.q
+        if not largest(awake * self.q) > 1e-200:  # all who are trusted sleep
+            top = largest(where(awake > 0.0, self.regret, -math.inf))
+            scores[:] = (self.regret - top) / (self.temperature + TINY)
+            exponentiate(scores, awake > 0.0)
+            scores *= self.prior
+
+    def fade(self) -> None:
+        self.regret[:] = faded(self.regret, self.forget)
+        self.rounds *= 1.0 - self.forget
+
+    def learn(self, regret: Vector) -> None:
+        self.regret += regret
+        span = self.span_of(regret)
+        self.charge(total(self.q * regret) / total(self.q), span)
+        self.rounds += 1.0
+        self.last_temperature = self.temperature
+        self.retune(span)
+        self.refresh()
+
+
+def exponential_proof(weigher: Any, is_mixable: Any) -> Proof:
+    """The bound for non-increasing rates. Where the loss is exp-concave at a fixed rate and outcomes
+    were on time, the potential never rises, and only the first term remains."""
+    head = weigher.last_temperature[:, None] * surprise(weigher)
+    proof = ledger_proof(weigher, head, "exponential weights: ln(1/π)/η + Σ min(s, ηs²/8) + the price of delay")
+    if np.all(is_mixable):
+        proof = replace(proof, reason="exponential weights on an exp-concave loss: ln(1/π)/η")
+    bounds = np.where(is_mixable[:, None], head, proof.bounds)
+    return replace(proof, bounds=bounds, delay_cost=~is_mixable * proof.delay_cost)

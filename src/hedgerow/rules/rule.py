@@ -1,0 +1,82 @@
+"""A rule as users hold it: frozen parameters, which know their state and their theorem."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import checks
+from hedgerow.losses import Loss
+from hedgerow.named import plain, spell
+from hedgerow.rules.forecaster import Forecaster, Mixture
+from hedgerow.rules.weigher import Weigher
+
+RULES: dict[str, type["Rule"]] = {}
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What a theorem gives for each of several streams. NaN marks a stream that it does not cover.
+
+    Attributes:
+        bounds: The limit on the regret against each expert, (streams, experts).
+        reason: The theorem, in words.
+        delay_cost: The part of the bounds that late outcomes caused, (streams,).
+        local_norm: A second limit, like `bounds`.
+        mean: The regret against the plain mean and its limit, (streams,) each.
+    """
+
+    bounds: NDArray[np.float64]
+    reason: str
+    delay_cost: NDArray[np.float64] | None = None
+    local_norm: NDArray[np.float64] | None = None
+    mean: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Base of the rules. A subclass becomes available by its name.
+
+    Attributes:
+        forget: The share of the past that is dropped each round. 0.01 remembers about 100 rounds.
+    """
+
+    _: KW_ONLY
+    forget: float = 0.0
+
+    state: ClassVar[type[Weigher]]
+    linearised: ClassVar[bool] = False  # the default for `gradient`
+    plays_games: ClassVar[bool] = True  # whether weights can be chosen without seeing forecasts
+    convex_weights: ClassVar[bool] = True  # whether forecasts are weighted averages
+    most_experts: ClassVar[int] = 2_000_000
+    unproven: ClassVar[str] = "no published bound covers this rule in the form in which it is run"
+
+    def __init_subclass__(cls) -> None:
+        RULES.setdefault(plain(cls.__name__), cls)
+
+    def __post_init__(self) -> None:
+        checks.number("forget", self.forget, 0, 1, "[)")
+
+    def simplified(self) -> "Rule":
+        """The rule to run in this one's place, where parameters make it a special case of another."""
+        return self
+
+    def forecaster(self, loss: Loss) -> type[Forecaster]:
+        """The record that holds one stream's state."""
+        return Mixture.of(weigher=self.state)
+
+    def start(self, forecaster: Any, loss: Loss) -> None:
+        """Write the parameters into a state of zeros."""
+        forecaster.weigher.forget = self.forget
+
+    def adapt(self, loss: Loss) -> Loss:
+        """The loss that the rule runs under when `loss` is asked for."""
+        return loss
+
+    def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof | str:
+        """The bounds for an array of the engine's streams, or the reason why there are none."""
+        return self.unproven
+
+    def __str__(self) -> str:
+        return spell(self)

@@ -1,0 +1,85 @@
+"""The state of a regret-driven rule. A rule writes two methods: `score` and `learn`."""
+
+import math
+from typing import Any
+
+from hedgerow.lanes import Record, Vector, anyof, compiled, exp, largest, log, smallest, total, where
+
+
+@compiled
+def faded(sums: Any, forget: float) -> Any:
+    """`sums` after one round of forgetting. What has all but vanished becomes 0: subnormals are slow."""
+    return where(abs(sums) > 1e-290, (1.0 - forget) * sums, 0.0)
+
+
+@compiled
+def exponentiate(exponents: Vector, among: Any) -> None:
+    """Replace `exponents` by their exponentials, scaled so that the largest `among` is 1; the rest are 0."""
+    exponents[:] = where(among, exponents, -math.inf)
+    top = largest(exponents)
+    exponents[:] = exp(exponents - top)
+
+
+@compiled
+def average(x: Vector, weights: Vector, mass: float) -> float:
+    """Scale `weights`, which add up to `mass`, to add up to 1, and return the weighted mean of `x`.
+
+    A mean within rounding of an expert's forecast becomes that forecast. Rules that divide by past
+    regrets would otherwise blow the rounding error up into a preference.
+    """
+    mean = total(weights * x) / mass
+    weights /= mass
+    same = (weights > 0.0) & (abs(x - mean) <= 1e-14 * total(weights * abs(x)))
+    return largest(where(same, x, -math.inf)) if anyof(same) else mean
+
+
+class Weigher(Record):
+    """Turns past regrets into weights. It never sees time, tables, losses or missing values."""
+
+    forget: float
+    count: float  # of the experts that exist so far
+    log_count: float
+    mass: float  # of their prior
+    prior: Vector  # 0 for an expert who does not exist yet
+    work: Vector  # scratch
+
+    def score(self, awake: Vector, scores: Vector) -> None:
+        """Write a finite score, at least 0, for each expert. If all awake score 0, the prior is used."""
+        raise NotImplementedError
+
+    def learn(self, regret: Vector) -> None:
+        """Take in one round's regrets. They are 0 for experts who slept."""
+        raise NotImplementedError
+
+    def fade(self) -> None:
+        """Forget a little, before each `learn`. Only called if `forget` is above 0."""
+
+    def welcome(self, added: Vector) -> None:
+        """Called when experts have joined, with the prior mass that each lane gained."""
+
+    def admit(self, prior: Any) -> None:
+        self.work[:] = prior - self.prior
+        self.prior[:] = prior
+        self.count, self.mass = total(self.prior > 0.0), total(self.prior)
+        self.log_count = log(max(self.count, 2.0))
+        self.welcome(self.work)
+
+    def span_of(self, regret: Vector) -> float:
+        """The range of the regrets of the experts that exist."""
+        exists = self.prior > 0.0
+        return largest(where(exists, regret, -math.inf)) - smallest(where(exists, regret, math.inf))
+
+    def update(self, regret: Vector) -> None:
+        if self.forget > 0.0:
+            self.fade()
+        self.learn(regret)
+
+    def mix(self, x: Vector, awake: Vector, weights: Vector) -> float:
+        """Write the weights, and return the forecast. At least one expert must be awake."""
+        self.score(awake, weights)
+        weights *= awake
+        mass = total(weights)
+        if not mass > 0.0:
+            weights[:] = awake * self.prior
+            mass = total(weights)
+        return average(x, weights, mass)
