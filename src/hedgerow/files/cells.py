@@ -13,6 +13,7 @@ _GROUPED = {
     rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
     for mark, group in ((".", ","), (",", r"\."))
 }
+FORMULA = r"'*\s*[=+\-@\t\r]"  # how text starts that a spreadsheet would run, or that was guarded before
 _CURRENCY = r"^([-+]?)[$€£¥]\s*|\s*[$€£¥]$"
 
 
@@ -34,7 +35,8 @@ def parse_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
     if decimal is None:
         marks = decimal_marks(text)
         return parse_numbers(text, marks.pop()) if len(marks) == 1 else plain
-    bare = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")
+    bare = text.str.normalize("NFKC").str.replace("−", "-", literal=True)
+    bare = bare.str.replace(r"^\((.+)\)$|^([\d.,]+)-$", "-${1}${2}")
     bare = bare.str.replace(_CURRENCY, "${1}").str.replace(r"\s*%$", "e-2")
     digits = bare.str.replace_all(_SPACES + ("|," if decimal == "." else r"|\."), "")
     parsed = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

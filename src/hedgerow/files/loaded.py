@@ -1,7 +1,10 @@
 """What every reader is given and gives back, and the limits that they share."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate
 from typing import NamedTuple
 
 import polars as pl
@@ -11,6 +14,7 @@ from hedgerow.errors import InputError
 MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CELLS = 20_000_000_000
+MAX_TEXT_BYTES = 8 << 30
 
 
 class Reading(NamedTuple):
@@ -43,6 +47,18 @@ def check_size(rows: int, columns: int, name: str) -> None:
             raise InputError(f"{name} has {size:,} {what}, and the limit is {limit:,}")
 
 
+@contextmanager
+def refusing_damage(name: str, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    """Report on one line whatever a parser raises about a file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError, *errors) as error:
+        cause = str(error).strip().partition("\n")[0][:150]
+        raise InputError(f"{name} is damaged or is not {kind} ({quoted(cause, 150)[1:-1]})") from None
+
+
 def frame_of(columns: list[pl.Series], name: str) -> pl.DataFrame:
     """A table of these columns, unless two have the same name."""
     names = [column.name for column in columns]
@@ -51,10 +67,10 @@ def frame_of(columns: list[pl.Series], name: str) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, length: int = 60) -> str:
     """A user's value, short and on one line."""
     text = repr(value)
-    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+    return text if len(text) <= length else f"{text[: length - 4]}...{text[-1]}"
 
 
 def listed(values: Iterable[object]) -> str:
@@ -62,3 +78,16 @@ def listed(values: Iterable[object]) -> str:
     names = list(values)
     shown = ", ".join(map(quoted, names[:12])) or "none"
     return shown if len(names) <= 12 else f"{shown} and {len(names) - 12:,} more"
+
+
+def stacked(pieces: list[Loaded], name: str) -> Loaded:
+    """Several files as one table, whose rows still know their file."""
+    starts = [0, *accumulate(piece.frame.height for piece in pieces)]
+    check_size(starts[-1], len({column for piece in pieces for column in piece.frame.columns}), name)
+
+    def place(row: int) -> str:
+        at = bisect_right(starts, row) - 1
+        return pieces[at].place(row - starts[at])
+
+    with refusing_damage(name, "one table"):
+        return Loaded(pl.concat([piece.frame for piece in pieces], how="diagonal_relaxed"), name, place)

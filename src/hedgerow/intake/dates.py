@@ -1,8 +1,8 @@
-"""Dates and times written as text. Polars parses them; this says which spellings are meant."""
+"""Dates and times written as text or numbers. Polars parses them; this says which spellings are meant."""
 
 import polars as pl
 
-from hedgerow.intake.clock import HOUR, MINUTE, SECOND
+from hedgerow.intake.clock import DAY, HOUR, MINUTE, SECOND
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S", 26: "%Y-%m-%d{}%H:%M:%S%.6f"}
 _PIECES = (
@@ -38,6 +38,37 @@ _SPELLINGS = {
 }
 _DAY_FIRST = {r"^\d\d?-\d\d?-\d{4}$": "%d-%m-%Y", r"^\d\d?-\d\d?-\d\d$": "%d-%m-%y"}
 _MONTH_FIRST = {shape: spelling.replace("%d-%m", "%m-%d") for shape, spelling in _DAY_FIRST.items()}
+_RUN_TOGETHER = {6: "01000000", 8: "000000", 10: "0000", 12: "00", 14: ""}  # digits → what they leave out
+_SPREADSHEET_1970 = 25_569
+
+
+def numbers_as_dates(column: pl.Series, *, expected: bool) -> pl.Series | None:
+    """Datetimes, if the numbers are dates: 20240131, 202401, Unix times, or a spreadsheet's day numbers.
+
+    Whole day numbers look like any counter, so they are dates only where dates are `expected`.
+    """
+    low, high = column.min(), column.max()
+    if not (isinstance(low, int | float) and isinstance(high, int | float)) or not -1e19 < low <= high < 1e19:
+        return None
+    whole = column.dtype.is_integer() or (column % 1 == 0).all()
+    if low > 20_000 and high < 80_000 and (expected or not whole):
+        seconds = ((column.cast(pl.Float64) - _SPREADSHEET_1970) * (DAY // SECOND)).round().cast(pl.Int64)
+        return (seconds * SECOND).cast(pl.Datetime("us"))
+    if not whole or high < 190_001 or high >= 2**63:
+        return None
+    digits = len(str(int(high)))
+    if digits in _RUN_TOGETHER and 1900 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2200:
+        text = column.cast(pl.Int64).cast(pl.String) + _RUN_TOGETHER[digits]
+        dates = text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+        if dates.null_count() == column.null_count():
+            return dates
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if 5e8 < high / per_second < 4.2e9 and low / per_second > -4.2e9:  # the last is from 1985 to 2103
+            ticks = column.cast(pl.Int64)
+            ticks = ticks * (SECOND // per_second) if per_second <= SECOND else ticks // (per_second // SECOND)
+            if not (ticks % SECOND != 0).any() and (expected or not (ticks % MINUTE != 0).any()):
+                return ticks.cast(pl.Datetime("us"))
+    return None
 
 
 def parse_iso(text: pl.Series) -> pl.Series | None:

@@ -6,6 +6,9 @@ from hedgerow.errors import InputError
 from hedgerow.files.loaded import Reading
 from hedgerow.intake.clock import Clock
 from hedgerow.intake.columns import Columns
+from hedgerow.intake.hub import is_model_output, understand_hub
+from hedgerow.intake.hub_files import find_hub, read_models, read_targets
+from hedgerow.intake.hub_outcomes import Targets
 from hedgerow.intake.layouts import understand
 from hedgerow.intake.parts import Intake
 from hedgerow.intake.table import open_table
@@ -43,10 +46,14 @@ def prepare(
     """
     keeper = Timekeeper(clock, unit, dayfirst)
     reading = Reading(sheet=sheet, decimal=decimal, encoding=encoding, is_id=columns.is_id)
-    forecasts = open_table(table, reading)
+    hub = find_hub(table)
+    forecasts = open_table(table, reading) if hub is None else read_models(hub, reading)
     if forecasts.frame.is_empty():
         raise InputError(f"{forecasts.name} has no rows")
     known = None
     if outcomes is not None:
         known = open_table(outcomes, reading._replace(sheet=None), "the table of outcomes")
+    if is_model_output(forecasts):
+        targets = Targets() if hub is None else read_targets(hub, reading)
+        return understand_hub(forecasts, targets.replaced_by(known), columns, keeper, resuming=outcome_optional)
     return understand(forecasts, known, columns, keeper, resuming=outcome_optional)

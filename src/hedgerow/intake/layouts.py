@@ -14,7 +14,7 @@ from hedgerow.intake import keys as keying
 from hedgerow.intake import values
 from hedgerow.intake.clock import Clock
 from hedgerow.intake.columns import Columns, Picker, option
-from hedgerow.intake.long import gather
+from hedgerow.intake.long import check_wanted, gather
 from hedgerow.intake.outcomes import attach, distinct_outcomes, outcome_roles, read_outcomes
 from hedgerow.intake.parts import Answers, Intake, Part, PartKind
 from hedgerow.intake.roles import assign_roles, choose_experts, notes_on_ignored
@@ -44,7 +44,7 @@ def understand(
     keys = keying.read_keys(picker, keeper)
     clock = keeper.clock(keys)
     keys, notes = _origins_from_horizons(picker, keys, clock)
-    notes += notes_on_ignored(picker, columns)
+    notes += notes_on_ignored(picker)
     if not has_forecasts:
         parts, finish = _only_outcomes(picker, keys)
     else:
@@ -107,6 +107,7 @@ def _wide(picker: Picker, keys: pl.DataFrame, columns: Columns) -> Layout:
 
 def _long(picker: Picker, keys: pl.DataFrame, columns: Columns) -> Layout:
     table, kind, roles = picker.table, _kind(picker), picker.roles
+    check_wanted(table, roles["expert"][0], columns.named("experts"))
     gathered = gather(table, keys, kind, roles["expert"][0], roles["forecast"][0], columns.named("experts"))
     shown = ("series", "origin", "horizon", "time", "quantile", "category", "by", "outcome")
     keyed = {name for role in shown for name in roles.get(role, [])}
@@ -153,10 +154,7 @@ def _origins_from_horizons(
     found = [name for name in picker.matches("horizon") if name in picker.free()]
     if not found or "origin" in keys.columns or clock.counts_rows:
         return keys, []
-    name, table = found[0], picker.table
-    advice = f": give whole horizons, or a column for {option('origin')}"
-    steps = values.required(table, name, values.numbers(table, name, advice).fill_nan(None), "horizon")
-    table.refuse(name, (steps % 1 != 0) | (steps.abs() > 100_000), f"is not a horizon{advice}")
+    name = found[0]
     picker.give("horizon", [name])
-    origin = clock.shift(keys["time"], -steps.cast(pl.Int64))
+    origin = clock.shift(keys["time"], -values.horizons(picker.table, name))
     return keys.with_columns(origin=origin), [f"Origins are time minus {name!r}, in units of {clock.unit}."]

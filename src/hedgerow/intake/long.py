@@ -30,7 +30,7 @@ def gather(
     value = values.numbers(table, forecast).cast(pl.Float64)
     if kind == "classes":
         values.check_probabilities(table, forecast, value)
-    experts, who = _number_experts(table, names, wanted)
+    experts, who = _number_experts(names, wanted)
 
     groups = (
         keys.select(present(keys, "series", "origin", "time", "level"))
@@ -65,13 +65,19 @@ def gather(
     return Gathered(Part(kind, DEFAULT_LOSSES[kind], distinct, experts, None, long, None, place), first)
 
 
-def _number_experts(table: Table, names: pl.Series, wanted: list[str]) -> tuple[list[str], pl.Series]:
+def check_wanted(table: Table, expert: str, wanted: list[str]) -> None:
+    """Refuse a list of experts to keep that names one whom the table lacks."""
+    if wanted:
+        found = set(values.labels(table, expert).cast(pl.String).drop_nulls().unique().str.strip_chars())
+        if unknown := [name for name in wanted if name not in found]:
+            raise InputError(f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}")
+
+
+def _number_experts(names: pl.Series, wanted: list[str]) -> tuple[list[str], pl.Series]:
     """The experts in order of name, and each row's index among them; null for one that is not wanted."""
     spelled = names.unique()
     tidy = spelled.str.strip_chars()
     found = set(tidy)
-    if unknown := [name for name in wanted if name not in found]:
-        raise InputError(f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}")
     experts = sorted(set(wanted) or found - {"combined"} or found)
     index = tidy.cast(pl.Enum(experts), strict=False).to_physical().cast(pl.UInt32)
     return experts, index.gather(names.cast(pl.Enum(spelled)).to_physical())

@@ -14,6 +14,7 @@ from hedgerow.intake.table import Table
 OUR_OUTPUT = re.compile(r"combined(-(lo|hi)-[\d.]+|_ql[\d.]+)?")
 _INDEX = re.compile(r"|unnamed:?_*\d*(\.\d+)?|index|level_\d|__index_level_\d__|\.\.\.\d+|#")
 _BOOKKEEPING = re.compile(r"row(_?(nr|no|num|number|id|index))?|id|idx|n[or]\.?|horizon|step|fold|window")
+_AMOUNT = r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$"  # a number, perhaps with a sign or a unit
 _NAMED = ("outcome", "time", "origin", "series", "expert", "forecast", "quantile", "category", "as_of")
 
 
@@ -71,7 +72,7 @@ def choose_experts(picker: Picker, columns: Columns) -> None:
         raise InputError(f"{picker.table.name} has two experts whose names differ only by spaces")
 
 
-def notes_on_ignored(picker: Picker, columns: Columns) -> list[str]:
+def notes_on_ignored(picker: Picker) -> list[str]:
     """Ignore the columns that are left, and point out any that may have been meant as origins."""
     dated = [] if "origin" in picker.roles else dated_columns(picker)
     picker.give("ignored", picker.free())
@@ -107,24 +108,33 @@ def _holds_classes(picker: Picker, name: str) -> bool:
     return inside >= sum(map(len, numbers)) / 2 and (inside > 0 or fold(name) == "class")
 
 
-def _is_expert(picker: Picker, column: pl.Series) -> bool:
-    name, dtype = fold(column.name), column.dtype
-    if OUR_OUTPUT.fullmatch(name):
+def is_row_index(column: pl.Series) -> bool:
+    """Whether a column is named as a leftover index is, and holds no fractions."""
+    if not _INDEX.fullmatch(fold(column.name)):
         return False
-    if _INDEX.fullmatch(name):
-        return dtype.is_float() and not (column.fill_nan(None) % 1 == 0).all()
-    if dtype.is_integer():
-        return not (_BOOKKEEPING.fullmatch(name) or _counts_rows(picker, column))
-    if dtype.is_numeric() or dtype == pl.Null:
-        return True
-    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+    return not column.dtype.is_float() or bool((column.fill_nan(None) % 1 == 0).all())
+
+
+def holds_numbers(column: pl.Series) -> bool:
+    """Whether a column is meant to be numeric, even if some of its cells are not."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column.dtype.is_numeric() or column.dtype == pl.Null
+    text = blank_missing(column.drop_nulls().head(1000).cast(pl.String)).drop_nulls()
+    if text.str.contains(r"^0\d+$").sum() > text.str.contains(r"\d[.,]\d").sum() or looks_like_dates(text):
         return False
-    head = column.head(1000) if column.head(1000).count() else column
-    text = blank_missing(head.cast(pl.String)).drop_nulls()
-    if text.str.contains(r"^0\d+$").any() or _BOOKKEEPING.fullmatch(name) or looks_like_dates(text):
-        return False
-    amounts = parse_numbers(text, ".").is_not_null() | text.str.contains(r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$")
+    amounts = parse_numbers(text, ".").is_not_null() | text.str.contains(_AMOUNT)
     return int(amounts.sum()) >= len(text) / 4
+
+
+def _is_expert(picker: Picker, column: pl.Series) -> bool:
+    name = fold(column.name)
+    if OUR_OUTPUT.fullmatch(name) or is_row_index(column):
+        return False
+    if column.dtype.is_float():
+        return not (_BOOKKEEPING.fullmatch(name) and (column.fill_nan(None) % 1 == 0).all())
+    if _BOOKKEEPING.fullmatch(name) or (column.dtype.is_integer() and _counts_rows(picker, column)):
+        return False
+    return holds_numbers(column)
 
 
 def _counts_rows(picker: Picker, column: pl.Series) -> bool:

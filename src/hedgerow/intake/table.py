@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -43,6 +43,10 @@ class Table:
             shown = value.cast(pl.String).item() if value.dtype.is_temporal() else value.to_list()[0]
             said = "an empty cell" if shown is None else quoted(shown)
             raise InputError(f"{self.cell(row, column)}: {said} {problem}")
+
+    def subset(self, rows: pl.Series) -> "Table":
+        """Some rows, for reading only: `extended` and `reduced` do not apply to them."""
+        return replace(self, frame=self.frame[rows], place=lambda row: self.place(rows[row]))
 
     def native(self, frame: pl.DataFrame) -> Any:
         """A Polars table as the input's kind."""

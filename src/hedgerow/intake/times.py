@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.intake.clock import OFFSETS, Clock, ClockKind, parse_unit
-from hedgerow.intake.dates import parse_dates, parse_iso
+from hedgerow.intake.dates import numbers_as_dates, parse_dates, parse_iso
 from hedgerow.intake.table import Table, first_true
 from hedgerow.intake.units import with_offset, with_unit
 
@@ -55,16 +55,22 @@ class Timekeeper:
             for role, name in names.items()
         }
 
-    def clock(self, keys: pl.DataFrame) -> Clock:
-        """The saved clock, or one with a unit that suits the `series`, `origin` and `time` of `keys`."""
+    @property
+    def knows_unit(self) -> bool:
+        """Whether the unit is given or saved, and so needs no inference."""
+        return self._unit is not None or self._saved is not None
+
+    def clock(self, keys: pl.DataFrame, declared: str | None = None) -> Clock:
+        """The saved clock, or a new one. Its unit is the user's, the `declared` one, or that of `keys`."""
         assert self._clock is not None
         clock = replace(self._clock, dayfirst=self._dayfirst)
-        if self._unit is not None:
-            base, count = parse_unit(self._unit, clock.kind)
+        unit = self._unit if self.knows_unit or clock.kind != "instants" else declared
+        if unit is not None:
+            base, count = parse_unit(unit, clock.kind)
             clock = replace(clock, base=base, count=count)
         if self._saved is None:
             clock = with_offset(clock, keys["time"])
-            return with_unit(clock, keys) if self._unit is None else clock
+            return with_unit(clock, keys) if unit is None else clock
         if clock.unit != self._saved.unit:
             raise InputError(
                 f"the saved state's unit is {self._saved.unit}, not {clock.unit}: "
@@ -98,20 +104,16 @@ class Timekeeper:
             return column
         if not column.dtype.is_numeric():
             raise InputError(f"column {name!r} of {table.name} holds {column.dtype}, not dates or integers")
-        if column.dtype.is_float():
-            column = column.fill_nan(None)
+        column = column.fill_nan(None) if column.dtype.is_float() else column
+        if (self._clock is None or self._clock.kind == "instants") and (
+            dates := numbers_as_dates(column, expected=self._clock is not None)
+        ) is not None:
+            return dates
         whole = column.cast(pl.Int64, strict=False)
         if column.dtype != pl.Int64:
             table.refuse(name, whole.ne_missing(column), "is neither a date nor a whole number")
-        low, high = _extent(whole)
-        if max(-low, high) > _TICK_LIMIT:
+        if max(map(abs, _extent(whole))) > _TICK_LIMIT:
             table.refuse(name, ~whole.is_between(-_TICK_LIMIT, _TICK_LIMIT), "is too large for a time")
-        if self._clock is None or self._clock.kind == "instants":
-            for start, end, day in ((19000101, 21991231, ""), (190001, 219912, "01")):
-                if start <= low and high <= end:
-                    dates = (whole.cast(pl.String) + day).str.to_date("%Y%m%d", strict=False)
-                    if dates.null_count() == whole.null_count():
-                        return dates
         return whole
 
     def _read_texts(self, table: Table, texts: Mapping[str, pl.Series]) -> dict[str, _Times]:

@@ -9,6 +9,7 @@ from hedgerow.intake.columns import option
 from hedgerow.intake.table import Table
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_MAX_HORIZON = 100_000
 _JOINT = " / "
 
 
@@ -95,3 +96,11 @@ def holds_words(table: Table, name: str) -> bool:
         return False
     text = blank_missing(table.frame[name].cast(pl.String)).drop_nulls().str.to_lowercase()
     return len(text) > 0 and not (parse_numbers(text, None).count() or text.is_in(list(_TRUTHS)).all())
+
+
+def horizons(table: Table, name: str) -> pl.Series:
+    """A column of horizons, as whole numbers."""
+    advice = f": give whole horizons, or columns for {option('origin')} and {option('time')}"
+    steps = required(table, name, numbers(table, name, advice).fill_nan(None), "horizon")
+    table.refuse(name, (steps % 1 != 0) | (steps.abs() > _MAX_HORIZON), f"is not a horizon{advice}")
+    return steps.cast(pl.Int64)

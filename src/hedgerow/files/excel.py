@@ -1,0 +1,113 @@
+"""Excel workbooks."""
+
+import io
+import math
+import zipfile
+from datetime import date, datetime
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from hedgerow.errors import InputError, require
+from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
+from hedgerow.files.loaded import MAX_TEXT_BYTES, Loaded, Reading, listed, quoted, refusing_damage
+
+MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
+_DATETIME = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
+
+
+def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
+    """The sheet that is asked for, or the only visible one that holds a table of numbers."""
+    fastexcel = require("fastexcel", "excel")
+    with refusing_damage(name, "an Excel workbook", fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError):
+        if data.startswith(b"PK"):
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+            if unpacked > MAX_TEXT_BYTES:
+                raise InputError(f"{name} unpacks to more than {MAX_TEXT_BYTES >> 30} GiB, the limit")
+        book = fastexcel.read_excel(data)
+        sheet = _choose_sheet(book, name, reading.sheet)
+        text, numbers = (_load(book, sheet, kind).to_polars() for kind in ("string", "float"))
+    if text.is_empty():
+        raise InputError(f"sheet {quoted(sheet)} of {name} is empty")
+    start, names = find_header(text.head(HEAD_ROWS).rows())
+    body = pl.DataFrame([_exact(*pair) for pair in zip(text[start:], numbers[start:], strict=True)])
+
+    def place(row: int) -> str:
+        return f"row {start + row + 1} of sheet {quoted(sheet)} of {name}"
+
+    found = table_in(body, names, name, place, reading._replace(decimal=None), ".")
+    return found._replace(frame=pl.DataFrame([_dated(column) for column in found.frame]))
+
+
+def write_excel(frame: pl.DataFrame, file: BinaryIO) -> None:
+    """Write one sheet. Text goes through `write_string`, which never makes a formula or a link."""
+    if frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
+        raise InputError(
+            f"Excel holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, and the table has "
+            f"{frame.height:,} and {frame.width:,}: write Parquet or CSV"
+        )
+    packed = io.BytesIO()
+    with require("xlsxwriter", "excel").Workbook(packed, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        styles = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
+        formats = {kind: book.add_format({"num_format": style}) for kind, style in styles.items()}
+        sheet.freeze_panes(1, 0)
+        for number, column in enumerate(frame):
+            sheet.set_column(number, number, 19 if column.dtype.is_temporal() else max(len(column.name), 11))
+            for row, cell in enumerate([column.name, *column]):
+                if isinstance(cell, str) and len(cell) > MAX_CHARACTERS:
+                    raise InputError(f"column {quoted(column.name)} has text too long for an Excel cell")
+                _write_cell(sheet, row, number, cell, formats)
+    file.write(packed.getbuffer())
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: object, formats: dict[type[date], Any]) -> None:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, column, cell)
+    elif (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**15):
+        sheet.write_number(row, column, cell)
+    elif isinstance(cell, date) and cell.year > 1900 and getattr(cell, "tzinfo", None) is None:
+        sheet.write_datetime(row, column, cell, formats[type(cell)])
+    else:
+        sheet.write_string(row, column, str(cell))
+
+
+def _load(book: Any, sheet: str, kind: str, rows: int | None = None) -> Any:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
+
+
+def _choose_sheet(book: Any, name: str, wanted: str | int | None) -> str:
+    sheets: list[str] = book.sheet_names
+    if wanted is not None:
+        known = {str(number + 1): sheet for number, sheet in enumerate(sheets)} if isinstance(wanted, int) else {}
+        known = known or {str(n + 1): s for n, s in enumerate(sheets)} | {s.casefold(): s for s in sheets}
+        if str(wanted).casefold() not in known:
+            raise InputError(f"{name} has no sheet {quoted(wanted)}; its sheets are {listed(sheets)}")
+        return known[str(wanted).casefold()]
+    if not sheets:
+        raise InputError(f"{name} is empty")
+    tables = [sheet for sheet in sheets if _holds_table(_load(book, sheet, "string", HEAD_ROWS))]
+    if len(tables) > 1:
+        raise InputError(f"sheets {listed(tables)} of {name} each hold a table: choose with sheet= (--sheet)")
+    return (tables or sheets)[0]
+
+
+def _holds_table(sheet: Any) -> bool:
+    return sheet.visible == "visible" and any(sum(map(is_numeric, r)) > 1 for r in sheet.to_polars().rows())
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Cells as text, with the digits that the library's own conversion of numbers drops."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text)
+
+
+def _dated(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String or not column.count() or not column.str.contains(_DATETIME).all():
+        return column
+    times = column.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    if times.null_count() > column.null_count():
+        return column
+    return times.dt.date() if (times == times.dt.truncate("1d")).all() else times

@@ -1,0 +1,119 @@
+"""Reads a file of vectors, such as embeddings, keeping ids out of the matrix."""
+
+import os
+import re
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import Reading, listed, quoted, refusing_damage
+from hedgerow.intake import values
+from hedgerow.intake.columns import Columns, Names, Picker, fold
+from hedgerow.intake.roles import holds_numbers, is_row_index
+from hedgerow.intake.table import Table, first_true, open_table
+from hedgerow.storage import FilePath
+
+Matrix = NDArray[np.floating[Any]]
+_ID = re.compile(r"(.*[_.-])?(id|idx|index|key|uid)|id_.*|row|no|nr|label|class|target|split|line|time(stamp)?")
+
+
+def read_vectors(
+    path: FilePath,
+    *,
+    ignore: Names = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> tuple[Matrix, pl.DataFrame]:
+    """A matrix with one vector a row, and the file's other columns, of which .npy has none.
+
+    A table's vectors are its one list column, or else its numeric columns. Ids stay out: columns named
+    like one, those in `ignore`, and a first or last column of distinct integers beside fractions.
+    """
+    name = os.fspath(path)
+    if name.lower().endswith((".npy", ".npz")):
+        return _read_array(name), pl.DataFrame()
+    reading = Reading(sheet=sheet, decimal=decimal, encoding=encoding, is_id=_named_as_id)
+    table = open_table(path, reading)
+    if table.frame.is_empty():
+        raise InputError(f"{table.name} has no rows")
+    picker = Picker(table)
+    picker.give("ignored", [picker.resolve("ignore", n) for n in Columns(ignore=ignore).named("ignore")])
+    free = [table.frame.get_column(n) for n in picker.free()]
+    lists = [c.name for c in free if isinstance(c.dtype, pl.List | pl.Array) and c.dtype.inner.is_numeric()]
+    if len(lists) > 1:
+        raise InputError(f"{table.name} has vectors in {listed(lists)}: leave some out with ignore= (--ignore)")
+    used = lists or _coordinates(free)
+    if not used:
+        raise InputError(f"{table.name} has no columns of numbers; it has {listed(table.frame.columns)}")
+    matrix = _from_lists(table, used[0]) if lists else _from_columns(table, used)
+    if not (finite := np.isfinite(matrix)).all():
+        row, column = np.unravel_index(np.argmin(finite), matrix.shape)
+        raise InputError(f"{table.cell(int(row), used[0 if lists else column])}: a value is missing or infinite")
+    taken = set(used)
+    return matrix, pl.DataFrame([column for column in table.frame if column.name not in taken])
+
+
+def _read_array(name: str) -> Matrix:
+    if name.lower().endswith(".npz"):
+        raise InputError(f"{name} is an archive of arrays: save the one with the vectors with numpy.save")
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(f"cannot read {name}: No such file")
+    with refusing_damage(name, "a .npy file of numbers", SyntaxError, TokenError, TypeError, OverflowError):
+        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
+        raise InputError(f"{name} holds {array.dtype} of shape {array.shape}, not a matrix of numbers")
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.result_type(array, np.float32))
+
+
+def _named_as_id(name: str) -> bool:
+    return bool(_ID.fullmatch(fold(name)) or re.search(r"[a-z]I[dD]$", name))
+
+
+def _coordinates(columns: list[pl.Series]) -> list[str]:
+    numeric = [
+        column
+        for column in columns
+        if not (_named_as_id(column.name) or is_row_index(column)) and holds_numbers(column) and column.count()
+    ]
+    fractional = any(not column.dtype.is_integer() for column in numeric)
+    for end in (0, -1):
+        if len(numeric) > 1 and numeric[end].dtype.is_integer() and _is_id(numeric, end, fractional=fractional):
+            del numeric[end]
+    return [column.name for column in numeric]
+
+
+def _is_id(columns: list[pl.Series], end: int, *, fractional: bool) -> bool:
+    """Whether the integers at one end of a table name its rows. x0 beside x1 and x2 is a coordinate."""
+    column, neighbour = columns[end], columns[1 if end == 0 else -2]
+    stems = {re.sub(r"\d+$", "", c.name) for c in (column, neighbour)}
+    if len(stems) == 1 and stems != {"column_"}:
+        return False
+    if len(column) > 2 and (column.cast(pl.Float64).diff() == 1).all():
+        return True
+    return fractional and not neighbour.dtype.is_integer() and column.n_unique() == len(column)
+
+
+def _from_columns(table: Table, names: list[str]) -> Matrix:
+    floats = {table.frame.get_column(name).dtype for name in names} & {pl.Float32(), pl.Float64()}
+    matrix = np.empty((table.frame.height, len(names)), np.float32 if floats == {pl.Float32()} else float, "F")
+    for number, name in enumerate(names):
+        matrix[:, number] = values.forecasts(table, name).to_numpy()
+    return matrix
+
+
+def _from_lists(table: Table, name: str) -> Matrix:
+    column = table.frame[name]
+    lengths = (column.list.len() if column.dtype == pl.List else column.arr.len()).fill_null(0)
+    width = int(lengths.mode().max())  # type: ignore[arg-type]
+    if (uneven := (lengths != width) | (lengths == 0)).any():
+        row = first_true(uneven)
+        raise InputError(f"{table.place(row)}: {quoted(name)} has {lengths[row]} values, and most have {width}")
+    flat = column.explode()
+    return (flat if flat.dtype == pl.Float32 else flat.cast(pl.Float64)).to_numpy().reshape(-1, width)
