@@ -54,7 +54,7 @@ class Filter:
         self._cluster_size = 0.0
         self._remove_groups()
         if self._remove_high_scorers():
-            self._remove_groups()  # they may have been hidden behind the high scorers
+            self._remove_groups(trimmed=True)  # they may have been hidden behind the high scorers
 
     @property
     def kept(self) -> Array:
@@ -63,14 +63,15 @@ class Filter:
     def _spare(self, covariance: Covariance) -> int:
         return self.budget - (self._rows.n - covariance.count)
 
-    def _remove_groups(self) -> None:
+    def _remove_groups(self, trimmed: bool = False) -> None:
         """Remove separate groups, unless groups like them hold more rows than can be bad."""
         n, before, earlier = self._rows.n, self.view, self.groups
         spare, seen = self._spare(before.covariance), list[Group]()
         for _ in range(MAX_SEARCHES):
-            if self.view.values[0] <= (self._limit or 0):
+            if (top := self.view.values[0]) <= (self._limit or 0):
                 return
-            seen += find_groups(self.view, self._rng)
+            cut_off = None if trimmed else self.groups
+            seen += [g for g in find_groups(self.view, self._rng) if not g.is_stump(cut_off, top)]
             separate = [group for group in seen if group.separate]
             distance, separation = (natural_level(seen, m, n, spare) for m in ("distance", "separation"))
             self._cluster_size = max(self._cluster_size, distance)

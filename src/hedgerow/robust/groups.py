@@ -16,7 +16,8 @@ RANK = 32
 SAMPLE = 12_000
 SEEDS = 8
 PURSUIT_SAMPLE = 4_000
-BUMP, SHOULDER = 1.35, 1.15  # clearances: just above any Gaussian tail's, and above an exponential's
+# Clearances just above those of an exponential tail, of a Gaussian's outer quarter and of a flat tail.
+SHOULDER, BUMP, PLATEAU = 1.05, 1.25, 1.8
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,34 @@ class Group:
 
     Attributes:
         members: Their indices.
-        distance: How far their middle lies from the middle of all rows.
+        shift: From the middle of all rows to their middle.
         separation: As in `Cuts`.
-        separate: Whether they form a bump, and not just a shoulder on the slope of the rest.
+        clearance: As in `Cuts`, less its sampling error.
     """
 
     members: Array
-    distance: float
+    shift: Array
     separation: float
-    separate: bool
+    clearance: float
+
+    @property
+    def distance(self) -> float:
+        return float(np.linalg.norm(self.shift))
+
+    @property
+    def separate(self) -> bool:
+        """Whether the rows form a bump, and not just a shoulder on the slope of the rest."""
+        return self.clearance > BUMP
+
+    def is_stump(self, removed: list["Group"] | None, top: float) -> bool:
+        """Whether this may be only the edge left by cutting off `removed`, or by unknown cuts if None.
+
+        A tail that has been cut short is flat enough to pass for a bump. `top` is the top eigenvalue.
+        """
+        faint = self.clearance < PLATEAU and self.distance**2 < 9 * top
+        return faint and (
+            removed is None or any(self.shift @ g.shift > self.distance * g.distance / 2 for g in removed)
+        )
 
 
 def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
@@ -74,7 +94,7 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
     radial = len(directions)
 
     cuts = Cuts.of(heights)
-    clearance = cuts.clearance - 2.5 / np.sqrt(np.arange(1, n // 2 + 1))
+    clearance = cuts.clearance - 3 / np.sqrt(np.arange(1, n // 2 + 1))
     clearance[cuts.separation < 1.5] = 0  # the sharp edge of a skewed sample is no group
     gain = np.where(cuts.gain > 12 + rank, cuts.gain, 0)  # the search can gain about `rank` from noise
     best = [(int(j), _best_cut(gain[j], clearance[j])) for j in np.flatnonzero(gain.any(axis=1))]
@@ -82,19 +102,19 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
         (cut for cut in best if gain[cut] and clearance[cut] > SHOULDER),
         key=lambda c: (clearance[c] <= BUMP, -gain[c]),
     )
-    distances, taken = dict[tuple[int, int], float](), np.zeros(n, bool)
+    shifts, taken = dict[tuple[int, int], Array](), np.zeros(n, bool)
     middle = np.median(points, axis=0) if best else 0
     for cut in best:
         inside = heights[cut[0]] > cuts.level[cut]
         if taken[inside].mean() > 0.5:  # a blurred view of groups already found
             continue
-        distance = float(np.linalg.norm(np.median(points[inside], axis=0) - middle))
-        if distance > deviations[0] / 2 or cut[0] == radial:  # a nearer group hardly moves the mean
-            distances[cut] = distance
+        shift = view.axes[:, :rank] @ (np.median(points[inside], axis=0) - middle)
+        if shift @ shift > view.values[0] / 4 or cut[0] == radial:  # nearer ones hardly move the mean
+            shifts[cut] = shift
             taken |= inside
 
-    members = {cut: radii > cuts.level[cut] for cut in distances if cut[0] == radial}
-    if straight := [cut for cut in distances if cut[0] != radial]:
+    members = {cut: radii > cuts.level[cut] for cut in shifts if cut[0] == radial}
+    if straight := [cut for cut in shifts if cut[0] != radial]:
         probes = view.axes[:, :rank] @ (directions[[j for j, _ in straight]] / deviations).T
         levels = [cuts.level[cut] for cut in straight] + view.covariance.mean @ probes
         narrow = probes.astype(rows.frame.dtype)
@@ -102,11 +122,11 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
     return [
         Group(
             np.flatnonzero(members[cut] & view.covariance.kept),
-            far,
+            shift,
             cuts.separation[cut],
-            clearance[cut] > BUMP,
+            clearance[cut],
         )
-        for cut, far in distances.items()
+        for cut, shift in shifts.items()
     ]
 
 
@@ -123,9 +143,11 @@ def _directions(white: Array, scores: Array, rng: np.random.Generator) -> Array:
 
 
 def _best_cut(gain: Array, clearance: Array) -> int:
-    """The likeliest cut that leaves a bump, or else a shoulder."""
+    """Of the likeliest cuts that leave a bump, the clearest; or else the likeliest shoulder."""
     bumps = gain * (clearance > BUMP)
-    return int((bumps if bumps.any() else gain * (clearance > SHOULDER)).argmax())
+    if bumps.any():
+        return int((clearance * (bumps > 0.8 * bumps.max())).argmax())
+    return int((gain * (clearance > SHOULDER)).argmax())
 
 
 def _unlike(white: Array, scores: Array) -> Array:

@@ -78,14 +78,17 @@ class Tails:
         return pursue(points, points[seeds] @ points.T, ONSET - 1, 8)[1]
 
     def foreignness(self) -> Array:
-        """How far each tail's rows lie from the rest before whitening, in the rest's standard deviations.
+        """Each tail's mean height: the geometric mean of its values after and before whitening.
 
-        A tail that only prolongs a direction in which the data varies anyway gets a small value.
+        A tail that only prolongs a direction in which the data varies anyway is low before whitening.
+        Tails of only a few rows are discounted.
         """
         inside = (self.heights > ONSET).astype(np.float32)
         others = inside @ self._points @ self._points.T - inside * squared_norms(self._points)
-        mean: Array = (_standardized(others.astype(np.float64))[0] * inside).sum(1) / (inside.sum(1) + 2)
-        return mean.clip(0)
+        raw = _standardized(others.astype(np.float64))[0]
+        product = (raw * inside).sum(axis=1) * (self.heights * inside).sum(axis=1)
+        mean: Array = np.sqrt(product.clip(0)) / (inside.sum(axis=1) + 7)
+        return mean
 
     def scorer(self, weights: Array) -> Callable[[Array], Array]:
         """A function that scores further rows by their largest weighted, squared height."""
@@ -113,7 +116,10 @@ class _Peaks:
 
 
 def _peak(heights: Array, weights: Array) -> Array:
-    peaks: Array = (np.square(heights.clip(0) / ONSET, dtype=np.float64) * weights).max(axis=1, initial=0)
+    """Far enough out, a row is simply a member, and only its group's weight matters."""
+    peaks: Array = (np.square((heights / ONSET).clip(0, 2), dtype=np.float64) * weights).max(
+        axis=1, initial=0
+    )
     return peaks
 
 
