@@ -18,6 +18,12 @@ _MODULES = {
         "e_optimal_design",
         "minimize_top_eigenvalue",
     ],
+    "losses": ["Absolute", "Brier", "CustomLoss", "Huber", "Log", "Loss", "Percentage", "Pinball", "Square"],
+    "online": ["Combiner", "Learner", "Run", "play", "replay"],
+    "rules": [
+        "BOA", "MLEWA", "OGD", "AdaHedge", "Auto", "FixedShare", "FollowTheLeader", "Hedge", "MLPoly", "MLProd",
+        "Mean", "Median", "Ridge", "Rule", "TunedHedge", "Weigher", "WeightedMajority",
+    ],
     "robust": ["outlier_scores", "robust_mean", "screen"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -17,6 +17,8 @@ class Certificate:
         delay_cost: The part of `bound` that is the measured price of late outcomes.
         regrets: The regret against each expert.
         bounds: The bound against each expert. Empty when `bound` is None.
+        mean_regret: For the default rule, the regret against the plain mean of the experts.
+        mean_bound: The bound on that.
     """
 
     regret: float
@@ -27,6 +29,8 @@ class Certificate:
     delay_cost: float = 0.0
     regrets: dict[str, float] = field(default_factory=dict, repr=False)
     bounds: dict[str, float] = field(default_factory=dict, repr=False)
+    mean_regret: float | None = field(default=None, repr=False)
+    mean_bound: float | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         limit = "no bound" if self.bound is None else f"at most {self.bound:.6g}"

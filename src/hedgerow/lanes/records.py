@@ -119,7 +119,7 @@ class Record:
             cls.extent[None] += -cls.extent[None] % LANES
 
     def __init__(self, data: NDArray[np.float64], width: int) -> None:
-        self.__dict__.update(data=data, width=width, _targets={})
+        self.__dict__.update(data=data, width=width)
 
     @classmethod
     def of(cls, **annotations: Any) -> type[Self]:
@@ -143,6 +143,12 @@ class Record:
         first = -(address_of(memory) // 8) % LANES
         return cls(memory[first : first + cells].reshape(*shape, cls.size(width)), width)
 
+    def repeated(self, times: int) -> Self:
+        """Copies of one record, along a new leading axis."""
+        copies = self.zeros(self.width, times)
+        copies.data[...] = self.data
+        return copies
+
     def take(self, index: Any) -> Self:
         """Some of the records along the leading axis."""
         return type(self)(self.data[index], self.width)
@@ -164,29 +170,28 @@ class Record:
             kind = self.fields[name][0]
             start, stop = _span(type(self), name, self.width)
             if kind.is_scalar:
-                return self._targets.get(name) if kind.outside else self._cells(kind)[..., start]
+                return None if kind.outside else self._cells(kind)[..., start][()]
             cells, width = self.data[..., start:stop], kind.width or self.width + kind.extra
             if kind.is_sequence:
                 items = kind.count or width
                 cells = cells.reshape(*cells.shape[:-1], items, (stop - start) // max(items, 1))
             if kind.item == "vector":
-                return cells[..., :width]
-            if kind.count:
-                return [kind.item(cells[..., i, :], width) for i in range(kind.count)]
-            return kind.item(cells, width)
+                view = cells[..., :width]
+            elif kind.count:
+                view = [kind.item(cells[..., i, :], width) for i in range(kind.count)]
+            else:
+                view = kind.item(cells, width)
+            return self.__dict__.setdefault(name, view)
 
         def __setattr__(self, name, value):
             kind = self.fields[name][0]
             if kind.outside:
-                self._targets[name] = value  # the array must outlive its address
+                self.__dict__[name] = value  # the array must outlive its address
                 value = 0 if value is None else address_of(value.data if isinstance(value, Record) else value)
             if kind.is_scalar:
                 self._cells(kind)[..., _span(type(self), name, self.width)[0]] = value
             else:
                 getattr(self, name)[...] = value
-
-        def __reduce__(self):
-            return type(self), (self.data, self.width)
 
     def _cells(self, kind: Kind) -> NDArray[Any]:
         return self.data.view(np.int64) if kind.outside or kind.item is int else self.data

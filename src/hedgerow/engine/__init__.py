@@ -1,0 +1,1 @@
+"""The one loop that plays every rule, and the Python that feeds it."""

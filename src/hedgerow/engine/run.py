@@ -1,0 +1,142 @@
+"""Plays a whole tape: sets up the jobs, and keeps what the caller asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.cells import Cells, doubles
+from hedgerow.engine.job import Job, Stream
+from hedgerow.engine.method import Method, Place
+from hedgerow.engine.tally import Tally
+from hedgerow.engine.tape import Tape, ring_size
+from hedgerow.engine.threads import play_streams, thread_count
+from hedgerow.errors import InputError
+from hedgerow.rules.forecaster import Round
+
+_STATE_CELLS = 1 << 20  # doubles of state that are held at once, unless one stream per thread needs more
+_LARGE = 300_000  # cells from which compiling a user's function pays
+_SNAPSHOTS = 128
+MOST_DOUBTS = 10_000
+MOST_BYTES = 16 << 30  # of waiting rounds or of saved states
+
+
+@dataclass(frozen=True)
+class Work:
+    """Everything that a run reads.
+
+    Attributes:
+        method, tape, forecasts, place: How to combine, in what order, what, and words for errors.
+        levels: Awake levels, laid out like the forecasts.
+        prior: A positive weight for each lane, or for each stream and lane.
+        parameters: The loss's parameter for each stream.
+        everyone: Whether all experts exist from the start, rather than from their first forecast.
+        starts: The state that each stream resumes from. It is not changed.
+        kept: The rounds that the tape's slots point to. New ones are written into it.
+        roster: The expert in each stream's lane, if lanes are not experts; out of `experts`.
+        equip: Finishes setting up each job.
+    """
+
+    method: Method
+    tape: Tape
+    forecasts: Cells
+    place: Place
+    levels: Cells | None = None
+    prior: NDArray[np.float64] | None = None
+    parameters: NDArray[np.float64] | None = None
+    everyone: bool = False
+    starts: Stream | None = None
+    kept: Round | None = None
+    roster: NDArray[np.int64] | None = None
+    experts: int = 0
+    equip: Callable[[Job], None] = lambda job: None
+
+
+@dataclass
+class Played:
+    """Everything that a run gives. Rows that were not on the tape hold anything.
+
+    Attributes:
+        predictions, corrections, weights: For each row of the forecasts.
+        tally: The streams after every outcome was learned.
+        doubts: Up to `MOST_DOUBTS` pairs of a row and a lane (−1: the outcome) that were discounted,
+            out of `doubt_count`.
+        saved: The streams as they were after their last forecast.
+        history: For a single stream, its tally at up to 128 moments.
+    """
+
+    predictions: NDArray[np.float64]
+    corrections: NDArray[np.float64] | None
+    weights: NDArray[np.float64] | None
+    saved: Stream | None
+    tally: Tally = field(init=False)
+    doubts: NDArray[np.int64] = field(init=False)
+    doubt_count: int = field(init=False)
+    history: Tally | None = None
+
+
+def check_room(records: int, size: int, what: str) -> None:
+    if 8 * records * size > MOST_BYTES:
+        needed = 8 * records * size / 2**30
+        raise InputError(f"{records:,} {what} would take {needed:,.0f} GiB; the limit is {MOST_BYTES >> 30} GiB")
+
+
+def run(
+    work: Work, keep_weights: bool = False, save: bool = False, history: bool = False, threads: int | None = None
+) -> Played:
+    method, tape, rows, width = work.method, work.tape, work.forecasts.length, work.forecasts.width
+    streams, fresh = int(tape.streams), method.fresh(width)
+    check_room(streams * save, fresh.size(width), "saved streams")
+    played = Played(
+        np.empty(rows),
+        np.empty(rows) if keep_weights and not method.rule.convex_weights else None,
+        work.forecasts.blank() if keep_weights else None,
+        fresh.zeros(width, streams) if save else None,
+    )
+    ring, cells = ring_size(tape), int(tape.offsets[-1]) * width
+    check_room(ring, method.round_type.size(width), "rounds that wait for their outcome")
+    jobs = [_job(work, played, fresh, ring, cells > _LARGE) for _ in range(thread_count(threads, cells, streams))]
+    if history:
+        jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
+        jobs[0].snapshot_step = -(-max(int(tape.offsets[-1]), 1) // _SNAPSHOTS)
+    states = fresh.zeros(width, min(streams, max(_STATE_CELLS // fresh.size(width), 8 * len(jobs))))
+    tallies, batch = [], max(len(states.data), 1)
+    for first in range(0, max(streams, 1), batch):
+        last = min(first + batch, streams)
+        for job in jobs:
+            job.states, job.base = states, first
+        play_streams(jobs, tape.offsets, first, last, lambda job, fault: method.explain(job, fault, work.place))
+        roster = None if work.roster is None else work.roster[first:last]
+        tallies.append(Tally.of(method, states.take(slice(last - first)), roster, work.experts))
+    played.tally = Tally.joined(tallies)
+    played.doubt_count = sum(int(job.context.doubt_count) for job in jobs)
+    doubts = np.concatenate([job.context.doubts[: job.context.doubt_count] for job in jobs])
+    played.doubts = doubts[np.lexsort(doubts.T[::-1])][:MOST_DOUBTS]
+    if history:
+        taken = jobs[0].snapshots.data[: int(states.rounds[0]) // jobs[0].snapshot_step + 1]
+        played.history = Tally.of(method, type(fresh)(np.concatenate([taken, states.data]), width))
+    return played
+
+
+def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> Job:
+    width = fresh.width
+    job = work.method.job(width, large)
+    job.tape.data[...], job.__dict__["tape"] = work.tape.data, work.tape
+    work.forecasts.attach(job.forecasts)
+    if work.levels is not None:
+        work.levels.attach(job.levels)
+    if work.prior is not None:
+        setattr(job, "prior" if work.prior.ndim == 1 else "priors", doubles(work.prior))
+    job.everyone, job.flush, job.review = work.everyone, 1, 1
+    job.ring, job.ring_mask = work.method.round_type.zeros(width, ring), ring - 1
+    job.context.doubts, job.context.doubt_room = np.empty((MOST_DOUBTS, 2), np.int64), MOST_DOUBTS
+    pointers: dict[str, Any] = {"fresh": fresh, "starts": work.starts, "kept": work.kept, "saved": played.saved}
+    pointers |= {"predictions": played.predictions, "corrections": played.corrections}
+    pointers |= {"weights": played.weights, "sparse_weights": played.weights, "parameters": work.parameters}
+    for name, target in pointers.items():
+        if target is not None:
+            setattr(job, name, target)
+    work.equip(job)
+    return job

@@ -1,0 +1,59 @@
+"""Checks on the arrays that users pass."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import checks
+from hedgerow.engine.method import Method
+from hedgerow.errors import InputError
+from hedgerow.losses.formulas import Linear
+from hedgerow.rules import RuleLike
+
+_PRIOR_RANGE = (1e-30, 1e30)
+
+
+def real_array(name: str, values: Any) -> NDArray[Any]:
+    """A float32 or float64 array, copied only if it is neither. Masked values and None become NaN."""
+    try:
+        array = np.asanyarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        if array.dtype not in (np.float32, np.float64):
+            array = array.astype(np.float32 if array.dtype == bool else np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from error
+    return np.asarray(array.filled(np.nan) if hasattr(array, "filled") else array)
+
+
+def prior_weights(prior: Any, experts: int) -> NDArray[np.float64]:
+    if prior is None:
+        return np.ones(experts)
+    weights = real_array("prior", prior).astype(float)
+    if weights.shape != (experts,):
+        raise InputError(f"prior must hold one weight for each of {experts} experts, not shape {weights.shape}")
+    for k in np.flatnonzero(~((weights > _PRIOR_RANGE[0]) & (weights < _PRIOR_RANGE[1])))[:1]:
+        checks.number(f"the prior of expert {k}", float(weights[k]), *_PRIOR_RANGE)
+    return weights
+
+
+def named_prior(prior: Mapping[Any, float] | Sequence[float] | None) -> dict[Any, float]:
+    """Prior weights by name; a sequence names them 0, 1, ... An expert left out has weight 1."""
+    items = () if prior is None else prior.items() if isinstance(prior, Mapping) else enumerate(prior)
+    return {name: checks.number(f"the prior of expert {name!r}", w, *_PRIOR_RANGE) for name, w in items}
+
+
+def game_method(rule: RuleLike) -> Method:
+    method = Method.of(rule, Linear(), gradient=False)
+    if not method.rule.plays_games:
+        raise InputError(f"{method.rule} combines forecasts, and cannot play on bare gains or losses")
+    return method
+
+
+def one_of(gains: Any, losses: Any) -> tuple[str, Any, float]:
+    """The name of the argument that was given, its value, and the sign that makes it a loss."""
+    if (gains is None) == (losses is None):
+        raise InputError("give exactly one of gains= and losses=")
+    return ("losses", losses, 1.0) if gains is None else ("gains", gains, -1.0)

@@ -1,0 +1,254 @@
+"""Named experts, one forecast at a time."""
+
+import datetime
+import math
+import struct
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow import checks
+from hedgerow.certificate import Certificate
+from hedgerow.engine.method import Method
+from hedgerow.engine.stepper import Stepper
+from hedgerow.errors import InputError
+from hedgerow.losses import LossLike
+from hedgerow.online.arguments import named_prior
+from hedgerow.online.saving import flatten, restore
+from hedgerow.rules import RuleLike
+from hedgerow.storage import FilePath, opened_archive, save_archive
+
+Forecasts = Mapping[Any, float | None] | Sequence[float | None] | NDArray[Any]
+
+
+class Combiner:
+    """Combines forecasts as they come, and learns as outcomes arrive, in any order. Threads may share one.
+
+    An expert exists from its first forecast, and sleeps whenever it is left out, None or NaN.
+
+    Args:
+        rule, loss, gradient: As for `replay`.
+        prior: A positive weight for each expert by name; one left out has weight 1.
+        max_pending: The most keyed forecasts that wait for an outcome. Beyond it, the oldest expires.
+
+    >>> combiner = Combiner(rule="mlpoly")
+    >>> combiner.predict({"arima": 101.0, "gbm": 99.0}, key="March")
+    100.0
+    >>> combiner.update(99.2, key="March")
+    >>> combiner.weights
+    {'arima': 0.0, 'gbm': 1.0}
+    """
+
+    def __init__(
+        self,
+        rule: RuleLike = "auto",
+        loss: LossLike = "square",
+        gradient: bool | None = None,
+        prior: Mapping[Any, float] | Sequence[float] | None = None,
+        max_pending: int = 100_000,
+    ) -> None:
+        method = Method.of(rule, loss, gradient)
+        self.rule, self.loss = method.rule, method.loss
+        self._prior, self._max_pending = named_prior(prior), checks.whole("max_pending", max_pending, 1)
+        self._lanes: dict[Any, int] = {}
+        self._names: tuple[Any, ...] | None = None  # of all lanes, in order, if the stepper has no others
+        self._pending: dict[Hashable, int] = {}
+        self._free = [0]
+        self._stepper = Stepper.new(method, np.ones(1), everyone=False)
+        self._lock = threading.RLock()
+
+    def predict(self, forecasts: Forecasts, key: Hashable = None, awake: Forecasts | None = None) -> float:
+        """The combined forecast; NaN if no expert gave one.
+
+        Args:
+            forecasts: By name, or a sequence whose experts are named 0, 1, ...
+            key: Names the round until its outcome comes. A later forecast under the same key, or one
+                more without a key, replaces this one.
+            awake: Levels from 0 to 1, named like `forecasts`; 1 where left out.
+        """
+        with self._lock:
+            try:
+                if type(forecasts) is not dict or tuple(forecasts) != self._names or awake is not None:
+                    raise struct.error
+                stepper, step = self._stepper, "issue"
+                stepper.pack(stepper.x, 0, *forecasts.values())
+            except (struct.error, OverflowError):
+                return self._predict_any(forecasts, key, awake)
+            return self._issue(stepper.issue, step, key)
+
+    def _predict_any(self, forecasts: Any, key: Hashable, awake: Any) -> float:
+        named = _named("forecasts", forecasts)
+        levels = {} if awake is None else _named("awake", awake)
+        before = self._stepper, self._lanes, self._names
+        try:
+            if any(name not in self._lanes for name in named):
+                self._enrol(named)
+            stepper, step = self._stepper, "issue_with_levels" if levels else "issue"
+            stepper.x.fill(math.nan)
+            lanes = [self._lanes[name] for name in named]
+            stepper.x[lanes] = list(named.values())
+            if levels:
+                stepper.awake[lanes] = [levels.get(name, 1.0) for name in named]
+            return self._issue(getattr(stepper, step), step, key)
+        except InputError:
+            self._stepper, self._lanes, self._names = before
+            raise
+
+    def _enrol(self, names: Any) -> None:
+        everyone = tuple(dict.fromkeys([*self._lanes, *names]))
+        prior = np.array([self._prior.get(name, 1.0) for name in everyone])
+        self._stepper = self._stepper.resized(prior, len(self._stepper.rounds.data))
+        self._lanes, self._names = {name: lane for lane, name in enumerate(everyone)}, everyone
+
+    def _issue(self, issue: Any, step: str, key: Hashable) -> float:
+        """Issue into a free slot, so that a fault spoils no waiting round."""
+        stepper, pending, free = self._stepper, self._pending, self._free
+        replaced = pending.get(key)
+        stepper.slot[0] = free[-1]
+        if fault := issue():
+            raise stepper.error(step, fault, self._place)
+        pending[key] = free.pop()
+        if replaced is not None:
+            free.append(replaced)
+        elif len(pending) > self._max_pending:
+            free.append(pending.pop(next(iter(pending))))
+        elif not free:
+            self._stepper = stepper.resized(stepper.prior, 2 * len(pending))
+            free.extend(range(len(pending), 2 * len(pending)))
+        return stepper.forecast[0]
+
+    def update(self, outcome: float | None, key: Hashable = None) -> None:
+        """Learn the outcome of the forecast that was made under `key`. None or NaN just closes the round."""
+        with self._lock:
+            stepper = self._stepper
+            try:
+                stepper.slot[0] = slot = self._pending[key]
+            except KeyError:
+                raise InputError(self._no_such_round(key)) from None
+            stepper.outcome[0] = outcome if type(outcome) is float else _number("the outcome", outcome)
+            if fault := stepper.learn():
+                raise stepper.error("learn", fault, self._place)
+            del self._pending[key]
+            self._free.append(slot)
+
+    def _no_such_round(self, key: Hashable) -> str:
+        waiting = ", ".join(repr(key) for key, _ in zip(self._pending, range(5), strict=False))
+        which = "without a key" if key is None else f"with the key {key!r}"
+        return f"no forecast {which} is waiting for its outcome" + (f"; waiting: {waiting}" if waiting else "")
+
+    def _place(self, row: int, lane: int | None) -> str:
+        return "the outcome" if lane is None else f"expert {list(self._lanes)[lane]!r}"
+
+    @property
+    def weights(self) -> dict[Any, float]:
+        """The weights that the latest round's experts would get now."""
+        with self._lock:
+            self._stepper.review()
+            return dict(zip(self._lanes, self._stepper.state.weights.tolist(), strict=False))
+
+    @property
+    def pending(self) -> list[Hashable]:
+        """The keys of the forecasts that wait for an outcome, oldest first."""
+        with self._lock:
+            return list(self._pending)
+
+    def explain(self, key: Hashable = None) -> tuple[float, list[Any]]:
+        """For a waiting forecast: what was added to the weighted sum, and the experts that were discounted."""
+        with self._lock:
+            if key not in self._pending:
+                raise InputError(self._no_such_round(key))
+            round = self._stepper.rounds.take(self._pending[key])
+            doubted = round.doubted if "doubted" in round.fields else np.zeros(round.width)
+            return float(round.correction), [name for name, lane in self._lanes.items() if doubted[lane]]
+
+    def certificate(self) -> Certificate:
+        """The regret so far, and its bound."""
+        with self._lock:
+            return self._stepper.tally().certificate([str(name) for name in self._lanes])
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        with self._lock:
+            stepper = self._stepper
+            stream_layout, stream = flatten(stepper.state.take(None), "stream")
+            round_layout, rounds = flatten(stepper.rounds.take(list(self._pending.values())), "rounds")
+            settings = {"names": list(self._lanes), "keys": list(self._pending), "prior": list(self._prior.items())}
+        return settings | {"max_pending": self._max_pending} | stream_layout | round_layout, stream | rounds
+
+    def __setstate__(self, parts: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
+        settings, arrays = parts
+        method, names, keys = self._stepper.method, settings["names"], settings["keys"]
+        self._prior = named_prior(dict(settings["prior"]))
+        self._max_pending = checks.whole("max_pending", settings["max_pending"], 1)
+        (state,) = restore(method.stream_type, max(len(names), 1), "stream", settings, arrays).data
+        rounds = restore(method.round_type, max(len(names), 1), "rounds", settings, arrays).data
+        self._pending, self._free = dict(zip(keys, range(len(rounds)), strict=True)), [len(rounds)]
+        self._stepper = self._stepper.resized(np.ones(1), len(rounds) + 1)
+        if names:
+            self._enrol(names)
+        self._stepper.state.data[...], self._stepper.rounds.data[:-1] = state, rounds
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.rule, self.loss, self._stepper.method.linearised), self._parts()
+
+    def save(self, path: FilePath) -> None:
+        """Write the state atomically, without pickle. Names and keys are text, numbers, dates or tuples."""
+        settings, arrays = self._parts()
+        settings |= {part: [_encode(item) for item in settings[part]] for part in ("names", "keys", "prior")}
+        save_archive(path, "combiner", self._stepper.method.settings() | settings, arrays)
+
+    @classmethod
+    def load(cls, path: FilePath, rule: RuleLike | None = None, loss: LossLike | None = None) -> Self:
+        """Resume a saved combiner. `rule` and `loss` are needed only if they hold functions."""
+        with opened_archive(path, "combiner") as (settings, arrays):
+            method = Method.resumed(settings, rule, loss)
+            combiner = cls(method.rule, method.loss, method.linearised)
+            settings |= {part: [_decode(item) for item in settings[part]] for part in ("names", "keys", "prior")}
+            combiner.__setstate__((settings, arrays))
+        return combiner
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._lanes)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
+        return f"Combiner(rule={self.rule}, loss={self.loss}): {counts}"
+
+
+def _number(what: str, value: Any) -> float:
+    try:
+        if isinstance(value, str | bytes):
+            raise TypeError
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what}: {value!r} is not a number") from None
+
+
+def _named(what: str, values: Any) -> dict[Any, float]:
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        values = values.tolist()
+    if isinstance(values, str) or not (hasattr(values, "items") or isinstance(values, Sequence)):
+        raise InputError(f"{what} must be a mapping from names to numbers or a sequence, not {values!r}")
+    items = values.items() if hasattr(values, "items") else enumerate(values)
+    return {name: v if type(v) is float else _number(f"expert {name!r}", v) for name, v in items}
+
+
+def _encode(key: Any) -> Any:
+    """A name or key as JSON that comes back equal, and with the same hash."""
+    key = key.item() if isinstance(key, np.generic) and not isinstance(key, np.datetime64) else key
+    if isinstance(key, tuple):
+        return [_encode(item) for item in key]
+    if isinstance(key, datetime.date):
+        return {"datetime" if isinstance(key, datetime.datetime) else "date": key.isoformat()}
+    if isinstance(key, np.datetime64):
+        return {"datetime64": str(key)}
+    if key is None or isinstance(key, str | int | float):
+        return key
+    raise InputError(f"cannot save the name or key {key!r}: use text, numbers, dates or tuples of them")
+
+
+def _decode(key: Any) -> Any:
+    if isinstance(key, dict):
+        ((kind, text),) = key.items()
+        readers: dict[str, Any] = {"date": datetime.date.fromisoformat, "datetime": datetime.datetime.fromisoformat}
+        return (readers | {"datetime64": np.datetime64})[kind](text)
+    return tuple(map(_decode, key)) if isinstance(key, list) else key
