@@ -96,11 +96,13 @@ class Job(Record):
                 round.x[:] = state.latest_x
                 round.awake[:] = state.latest_awake
                 self.context.row, self.context.tag = -1, -1 - stream
-            elif fault := self.read(round, position, opening, stop):
-                return fault
-            elif position == stop - 1:
-                state.latest_x[:] = round.x
-                state.latest_awake[:] = round.awake
+            else:
+                fault = self.read(round, position, opening, stop)
+                if fault:
+                    return fault
+                if position == stop - 1:
+                    state.latest_x[:] = round.x
+                    state.latest_awake[:] = round.awake
             self.issue(state, round)
             if not closing:
                 self.write(state, round)
@@ -121,7 +123,8 @@ class Job(Record):
         return fault
 
     def read(self, round: Round, position: int, opening: int, stop: int) -> int:
-        staged, has_levels = (position - opening) & (BLOCK - 1), self.levels.rows or self.levels.columns
+        staged = (position - opening) & (BLOCK - 1)
+        has_levels = bool(self.levels.rows) or bool(self.levels.columns)
         if staged == 0:
             if self.stop:
                 return STOPPED
