@@ -8,10 +8,10 @@ _MISSING = [
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!"),
 ]
 _SPACES = r"[ \u00a0\u202f\u2009'’]"
+_THOUSANDS = r"[1-9]\d{0,2}(?:GROUP\d{2,3})*GROUP\d{3}"
 _GROUPED = {
-    mark: rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:{_SPACES}\d{{3}})+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
-    rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
-    for mark, group in ((".", ","), (",", r"\."))
+    mark: rf"^[-+]?(?:\d*|{_THOUSANDS.replace('GROUP', group)})(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
+    for mark, group in ((".", f"(?:,|{_SPACES})"), (",", rf"(?:\.|{_SPACES})"))
 }
 FORMULA = r"'*\s*[=+\-@\t\r]"  # how text starts that a spreadsheet would run, or that was guarded before
 _CURRENCY = r"^([-+]?)[$€£¥]\s*|\s*[$€£¥]$"

@@ -37,7 +37,9 @@ def read_delimited(text: str, name: str, reading: Reading) -> Loaded:
     width = max(len(names), *map(len, rows[start:]), 1)
     check_size(text.count("\n") - skipped, width, name)
     data = text[sum(map(len, lines[:skipped])) :].encode(errors="replace")
-    fractional = [] if separator != "," or reading.decimal == "," else _fractional(rows[start:], names, reading)
+    fractional = (
+        [] if separator != "," or reading.decimal == "," else _fractional(rows[start:], names, reading)
+    )
     body = _parse(data, separator, width, fractional, name, skipped)
     texts = body.select(pl.selectors.string()) if b'"' in data else pl.DataFrame()
 
@@ -96,7 +98,9 @@ def _fractional(rows: list[list[str]], names: list[str], reading: Reading) -> li
     ]
 
 
-def _parse(data: bytes, separator: str, width: int, fractional: list[int], name: str, skipped: int) -> pl.DataFrame:
+def _parse(
+    data: bytes, separator: str, width: int, fractional: list[int], name: str, skipped: int
+) -> pl.DataFrame:
     floats = set(fractional)
     schema = {f"column_{n}": pl.Float64 if n in floats else pl.String for n in range(width)}
     first = (separator * (width - 1) + "\n").encode()  # Polars takes the width from the first line

@@ -19,7 +19,9 @@ _DATETIME = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
     """The sheet that is asked for, or the only visible one that holds a table of numbers."""
     fastexcel = require("fastexcel", "excel")
-    with refusing_damage(name, "an Excel workbook", fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError):
+    with refusing_damage(
+        name, "an Excel workbook", fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError
+    ):
         if data.startswith(b"PK"):
             unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
             if unpacked > MAX_TEXT_BYTES:
@@ -81,7 +83,9 @@ def _load(book: Any, sheet: str, kind: str, rows: int | None = None) -> Any:
 def _choose_sheet(book: Any, name: str, wanted: str | int | None) -> str:
     sheets: list[str] = book.sheet_names
     if wanted is not None:
-        known = {str(number + 1): sheet for number, sheet in enumerate(sheets)} if isinstance(wanted, int) else {}
+        known = (
+            {str(number + 1): sheet for number, sheet in enumerate(sheets)} if isinstance(wanted, int) else {}
+        )
         known = known or {str(n + 1): s for n, s in enumerate(sheets)} | {s.casefold(): s for s in sheets}
         if str(wanted).casefold() not in known:
             raise InputError(f"{name} has no sheet {quoted(wanted)}; its sheets are {listed(sheets)}")

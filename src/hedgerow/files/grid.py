@@ -57,7 +57,9 @@ def table_in(
     frame = frame_of(columns, name)
     extra = _extra_rows(frame, reading)
     if len(extra):
-        kept = pl.int_range(frame.height, eager=True).filter(~pl.int_range(frame.height, eager=True).is_in(extra))
+        kept = pl.int_range(frame.height, eager=True).filter(
+            ~pl.int_range(frame.height, eager=True).is_in(extra)
+        )
         frame, inner = frame[kept], place
 
         def place(row: int) -> str:
@@ -80,7 +82,11 @@ def _is_data(row: Sequence[str | None], below: Sequence[str | None]) -> bool:
 
 
 def _is_filled(column: pl.Series) -> pl.Series:
-    return column.str.contains(r"[^\s\x1a]").fill_null(False) if column.dtype == pl.String else column.is_not_null()
+    return (
+        column.str.contains(r"[^\s\x1a]").fill_null(False)
+        if column.dtype == pl.String
+        else column.is_not_null()
+    )
 
 
 def _extra_rows(frame: pl.DataFrame, reading: Reading) -> list[int]:
@@ -138,4 +144,7 @@ def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:
     if is_numeric(above[words[0]][0]) and not reading.is_id(words[0]):
         return True
     lacking = (above[name] for name in frame.columns if not cells.get(name))
-    return any(c.dtype == pl.String and c.str.contains(r"^\d+[-/.]\d+[-/.]\d").fill_null(False).all() for c in lacking)
+    return any(
+        c.dtype == pl.String and c.str.contains(r"^\d+[-/.]\d+[-/.]\d").fill_null(False).all()
+        for c in lacking
+    )

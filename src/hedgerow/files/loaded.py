@@ -11,6 +11,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CELLS = 20_000_000_000
@@ -50,11 +51,12 @@ def check_size(rows: int, columns: int, name: str) -> None:
 @contextmanager
 def refusing_damage(name: str, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Report on one line whatever a parser raises about a file."""
+    expected: tuple[type[BaseException], ...] = (*POLARS_ERRORS, OSError, ValueError, *errors)
     try:
         yield
     except InputError:
         raise
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError, *errors) as error:
+    except expected as error:
         cause = str(error).strip().partition("\n")[0][:150]
         raise InputError(f"{name} is damaged or is not {kind} ({quoted(cause, 150)[1:-1]})") from None
 

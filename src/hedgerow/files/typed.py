@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import FORMULA, blank_missing, decimal_marks, parse_numbers
 from hedgerow.files.loaded import Reading, quoted
 
-_CODE = r"^(?:0\d+|\d{19,})$"  # digits that a number would not give back
+_CODE = r"^(?:0\d+|\d{19,})$"  # digits that a float would not give back
 _EVIDENCE = 2000  # cells of a column from which its decimal mark is told
 
 
@@ -71,9 +71,9 @@ def _plain_numbers(column: pl.Series) -> pl.Series | None:
         if blank_missing(unread.head(20)).count() or blank_missing(unread.unique()).count():
             return None
     whole = column.cast(pl.Int64, strict=False)
-    if whole.count() and column.str.contains(_CODE).any():
-        return None
-    return whole if 0 < whole.count() == numbers.count() else numbers
+    if 0 < whole.count() == numbers.count():
+        return None if column.str.starts_with("0").any() and column.str.contains(r"^0\d").any() else whole
+    return None if column.str.contains(_CODE).any() else numbers
 
 
 def _marks(column: pl.Series) -> set[str] | None:

@@ -12,7 +12,7 @@ from hedgerow.errors import InputError, require
 from hedgerow.files.cells import FORMULA
 from hedgerow.files.excel import write_excel
 from hedgerow.files.formats import EXTENSIONS, format_of
-from hedgerow.files.loaded import quoted
+from hedgerow.files.loaded import POLARS_ERRORS, quoted
 from hedgerow.storage import FilePath, replacing
 
 _NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
@@ -54,7 +54,7 @@ def write_table(frame: pl.DataFrame, target: FilePath, *, format: str | None = N
     with replacing(Path(target).expanduser()) as scratch, scratch.open("wb") as file:
         try:
             _write(frame, file, kind)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except POLARS_ERRORS as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"cannot write {os.fspath(target)}: {cause}") from None
 
@@ -108,4 +108,6 @@ def _guarded(text: pl.Series) -> pl.Series:
     risky = text.str.contains(f"^{FORMULA}")
     if not risky.any():
         return text
-    return ("'" + text).zip_with((risky & ~text.str.contains(_NUMBER)).fill_null(False), text).alias(text.name)
+    return (
+        ("'" + text).zip_with((risky & ~text.str.contains(_NUMBER)).fill_null(False), text).alias(text.name)
+    )

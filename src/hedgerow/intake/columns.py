@@ -93,6 +93,10 @@ class Picker:
         """The column that has a role, if any."""
         return self.roles[role][0] if role in self.roles else None
 
+    def having(self, *roles: str) -> dict[str, str]:
+        """The column of each of these roles that has one."""
+        return {role: self.roles[role][0] for role in roles if role in self.roles}
+
     def free(self) -> list[str]:
         """Columns with no role yet, in the table's order."""
         return [name for name in self.table.frame.columns if name not in self._taken]

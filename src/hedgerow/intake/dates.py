@@ -65,7 +65,9 @@ def numbers_as_dates(column: pl.Series, *, expected: bool) -> pl.Series | None:
     for per_second in (1, 10**3, 10**6, 10**9):
         if 5e8 < high / per_second < 4.2e9 and low / per_second > -4.2e9:  # the last is from 1985 to 2103
             ticks = column.cast(pl.Int64)
-            ticks = ticks * (SECOND // per_second) if per_second <= SECOND else ticks // (per_second // SECOND)
+            ticks = (
+                ticks * (SECOND // per_second) if per_second <= SECOND else ticks // (per_second // SECOND)
+            )
             if not (ticks % SECOND != 0).any() and (expected or not (ticks % MINUTE != 0).any()):
                 return ticks.cast(pl.Datetime("us"))
     return None

@@ -55,5 +55,7 @@ def prepare(
         known = open_table(outcomes, reading._replace(sheet=None), "the table of outcomes")
     if is_model_output(forecasts):
         targets = Targets() if hub is None else read_targets(hub, reading)
-        return understand_hub(forecasts, targets.replaced_by(known), columns, keeper, resuming=outcome_optional)
+        return understand_hub(
+            forecasts, targets.replaced_by(known), columns, keeper, resuming=outcome_optional
+        )
     return understand(forecasts, known, columns, keeper, resuming=outcome_optional)

@@ -103,7 +103,9 @@ def _usable_rows(table: Table, picker: Picker) -> tuple[Table, list[str]]:
     if not known.all():
         notes.append(f"Skipped output types: {', '.join(types.filter(~known).unique().sort())}.")
     if untimed := (known & ~timed).sum():
-        notes.append(f"Skipped {untimed:,} rows that have no {timing[0]}, such as forecasts of a season's peak.")
+        notes.append(
+            f"Skipped {untimed:,} rows that have no {timing[0]}, such as forecasts of a season's peak."
+        )
     if not (known & timed).any():
         raise InputError(f"{table.name} has no dated forecasts of type {listed(_TYPES)}. {' '.join(notes)}")
     return (table.subset((known & timed).arg_true()) if notes else table), notes
@@ -118,7 +120,7 @@ def _blanked(column: pl.Series) -> pl.Series:
 
 
 def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) -> tuple[pl.DataFrame, Clock]:
-    timed = {role: picker.roles[role][0] for role in ("time", "origin") if role in picker.roles}
+    timed = picker.having("time", "origin")
     keys = pl.DataFrame(keeper.read(table, timed))
     if "origin" in timed:
         values.required(table, timed["origin"], keys["origin"], "origin")
@@ -131,12 +133,17 @@ def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) ->
         clock = keeper.clock(keys, step)
     else:
         if step is None and not keeper.knows_unit and keys["origin"].n_unique() == 1:
-            raise InputError(f"{table.name} has one round and no target dates: say what a horizon counts with unit= (--unit)")
+            raise InputError(
+                f"{table.name} has one round and no target dates: "
+                "say what a horizon counts with unit= (--unit)"
+            )
         clock = keeper.clock(keys.rename({"origin": "time"}), step)
     if len(timed) == 1 and (name := picker.one("horizon")) is not None:
         steps = values.horizons(table, name)
         missing, known = ("origin", "time") if "time" in timed else ("time", "origin")
-        keys = keys.with_columns(clock.shift(keys[known], steps if missing == "time" else -steps).alias(missing))
+        keys = keys.with_columns(
+            clock.shift(keys[known], steps if missing == "time" else -steps).alias(missing)
+        )
     return keys.with_columns(y=pl.lit(None, pl.Float64)), clock
 
 
@@ -154,23 +161,34 @@ def _piece(
     return _Piece(output_type, gathered, tasks)
 
 
-def _finisher(pieces: dict[str, _Piece], picker: Picker, clock: Clock, table: Table) -> Callable[[Answers], Any]:
-    """Build model output: the task ids with their proper types, then the output type, its id and the value."""
+def _finisher(
+    pieces: dict[str, _Piece], picker: Picker, clock: Clock, table: Table
+) -> Callable[[Answers], Any]:
+    """Build model output: the task ids with their proper types, then the three output columns."""
 
     def rows(piece: _Piece, answer: pl.Series) -> pl.DataFrame:
         keys = piece.gathered.part.keys
-        dates = [_dates(clock, keys[role]).alias(picker.roles[role][0]) for role in ("origin", "time") if role in picker.roles]
+        dates = [
+            _dates(clock, keys[role]).alias(picker.roles[role][0])
+            for role in ("origin", "time")
+            if role in picker.roles
+        ]
         level = keys["level"] if "level" in keys.columns else pl.lit(None, pl.Float64)
         return piece.tasks.with_columns(
             *dates,
-            *(pl.col(n).cast(pl.Float64, strict=False).cast(pl.Int32, strict=False) for n in picker.roles.get("horizon", [])),
+            *(
+                pl.col(n).cast(pl.Float64, strict=False).cast(pl.Int32, strict=False)
+                for n in picker.roles.get("horizon", [])
+            ),
             output_type=pl.lit(piece.output_type),
             output_type_id=level,
             value=answer,
         ).drop_nulls("value")
 
     def finish(answers: Answers) -> Any:
-        frames = [rows(p, pl.Series(answers[name]["combined"], nan_to_null=True)) for name, p in pieces.items()]
+        frames = [
+            rows(p, pl.Series(answers[name]["combined"], nan_to_null=True)) for name, p in pieces.items()
+        ]
         return table.native(pl.concat(frames, how="vertical_relaxed"))
 
     return finish

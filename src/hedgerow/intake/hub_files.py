@@ -74,7 +74,9 @@ def _declared_step(hub: Path) -> str | None:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    return [path for path in visible_files(folder) if format_of(path.name, None) in ("csv", "parquet", "arrow")]
+    return [
+        path for path in visible_files(folder) if format_of(path.name, None) in ("csv", "parquet", "arrow")
+    ]
 
 
 def _is_task(name: str) -> bool:

@@ -49,11 +49,13 @@ def settle(
     for role in ("outcome", "as_of"):
         if role in picker.roles:
             forecasts.roles.setdefault(role, picker.roles[role])
-    timed = {role: picker.roles[role][0] for role in ("time", "as_of") if role in picker.roles}
+    timed = picker.having("time", "as_of")
     frame = pl.DataFrame(keeper.read(table, timed)).with_row_index("row")
     frame = frame.with_columns(y=values.numbers(table, picker.roles["outcome"][0]).cast(pl.Float64))
     if part.kind == "classes":
-        frame = frame.with_columns(level=values.class_names(table, picker.resolve("category", "output_type_id")))
+        frame = frame.with_columns(
+            level=values.class_names(table, picker.resolve("category", "output_type_id"))
+        )
     if "as_of" in timed:
         values.required(table, timed["as_of"], frame["as_of"], "as_of")
     frame = _with_series(frame, picker, part, tasks, forecasts.roles.get("series", [])).drop_nulls("time")
@@ -81,7 +83,9 @@ def _roles(table: Table, forecasts: Picker, columns: Columns) -> Picker:
     for name in ("oracle_value", "observation", "value"):
         picker.choose("outcome", picker.matches(name))
     picker.choose("outcome", [name for name in picker.candidates("outcome") if fold(name) != "target"])
-    picker.choose("time", [found for name in forecasts.roles.get("time", []) for found in picker.matches(name)])
+    picker.choose(
+        "time", [found for name in forecasts.roles.get("time", []) for found in picker.matches(name)]
+    )
     picker.choose("time", picker.candidates("time") or dated_columns(picker))
     for role in ("outcome", "time"):
         if role not in picker.roles:
@@ -100,7 +104,9 @@ def _with_series(
     def ids(table: Table, name: str) -> pl.Series:
         return values.labels(table, name).cast(pl.String).fill_null("NA")
 
-    shared = {name: ids(picker.table, picker.resolve("series", name)) for name in names if picker.matches(name)}
+    shared = {
+        name: ids(picker.table, picker.resolve("series", name)) for name in names if picker.matches(name)
+    }
     if len(shared) == len(names):
         return frame.with_columns(values.joined_ids(list(shared.values())))
     for name in names:
@@ -124,7 +130,9 @@ def _by_horizon(part: Part, horizons: pl.Series, frame: pl.DataFrame, table: Tab
     """Outcomes such as the change since the origin belong to single forecasts, so they only fill `y`."""
     on = present(frame, "series", "time", "level", "horizon")
     rows = frame["row"]
-    frame = share_outcome(frame.drop("row"), [*on, *present(frame, "as_of")], lambda at: table.place(rows[at]))
+    frame = share_outcome(
+        frame.drop("row"), [*on, *present(frame, "as_of")], lambda at: table.place(rows[at])
+    )
     latest = (frame.sort("as_of") if "as_of" in frame.columns else frame).unique(on, keep="last")
     wanted = part.keys.with_columns(horizon=horizons).select(on)
     y = wanted.join(latest, on=on, how="left", maintain_order="left")["y"]

@@ -25,7 +25,7 @@ def present(frame: pl.DataFrame, *names: str) -> list[str]:
 def read_keys(picker: Picker, keeper: Timekeeper) -> pl.DataFrame:
     """For each row: `time`, and such of `series`, `origin`, `as_of`, `level` and `group` as the table has."""
     table = picker.table
-    timed = {role: picker.roles[role][0] for role in ("time", "origin", "as_of") if role in picker.roles}
+    timed = picker.having("time", "origin", "as_of")
     keys = keeper.read(table, timed)
     for role in ("time", "as_of"):
         if role in timed:

@@ -50,8 +50,8 @@ def understand(
     else:
         if "as_of" in keys.columns:
             raise InputError(
-                f"{table.name} has both forecasts and the column {listed(picker.roles['as_of'])}: put revised "
-                f"outcomes in a second table, or name the column with {option('origin')} or {option('ignore')}"
+                f"{table.name} has both forecasts and {listed(picker.roles['as_of'])}: put revised outcomes "
+                f"in a second table, or name the column with {option('origin')} or {option('ignore')}"
             )
         keys = keys.with_columns(keying.read_outcome(picker, keys))
         parts, finish = _long(picker, keys, columns) if is_long else _wide(picker, keys, columns)

@@ -70,7 +70,9 @@ def check_wanted(table: Table, expert: str, wanted: list[str]) -> None:
     if wanted:
         found = set(values.labels(table, expert).cast(pl.String).drop_nulls().unique().str.strip_chars())
         if unknown := [name for name in wanted if name not in found]:
-            raise InputError(f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}")
+            raise InputError(
+                f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}"
+            )
 
 
 def _number_experts(names: pl.Series, wanted: list[str]) -> tuple[list[str], pl.Series]:

@@ -44,7 +44,7 @@ def from_pandas(source: Any, name: str, place: Callable[[int], str]) -> PandasTa
         source = source.to_frame("y" if source.name is None else source.name)
     if source.columns.nlevels > 1:
         raise InputError(f"{name} has {source.columns.nlevels} rows of column names: flatten them to one")
-    check_size(*source.shape, name)
+    check_size(len(source), len(source.columns), name)
     labels = [str(label) for label in source.columns]
     levels = {}
     for number, label in enumerate(source.index.names):
@@ -68,11 +68,10 @@ def _to_polars(column: Any) -> pl.Series:
     elif isinstance(dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     try:
-        converted: pl.Series = pl.from_pandas(column)
+        return pl.Series(pl.from_pandas(column))
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
         cells = zip(column, column.isna(), strict=True)  # Python objects of several types
         return pl.Series([None if missing else str(cell) for cell, missing in cells], dtype=pl.String)
-    return converted
 
 
 def _to_pandas(column: pl.Series) -> Any:

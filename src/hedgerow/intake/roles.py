@@ -7,6 +7,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import listed, quoted
+from hedgerow.intake import values
 from hedgerow.intake.columns import Columns, Picker, fold, option
 from hedgerow.intake.dates import looks_like_dates
 from hedgerow.intake.table import Table
@@ -38,6 +39,8 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
     outcomes = candidates("outcome")
     numeric = [name for name in outcomes if table.frame[name].dtype != pl.String]
     picker.choose("outcome", numeric or outcomes)
+    if "time" not in picker.roles:
+        picker.choose("time", dated_columns(picker))
     if "quantile" not in picker.roles:
         picker.choose("category", [name for name in candidates("category") if _holds_classes(picker, name)])
     elif "category" in picker.roles:
@@ -47,8 +50,6 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
         if by in picker.free():
             picker.give("by", [by])
         picker.roles["by"] = [by]
-    if "time" not in picker.roles:
-        picker.choose("time", dated_columns(picker))
     for role in ("origin", "expert", "quantile", "category", "as_of"):
         if role in picker.roles and "time" not in picker.roles:
             raise picker.missing("time", f", which it needs beside {quoted(picker.roles[role][0])}")
@@ -100,12 +101,24 @@ def _choose_long(picker: Picker, experts: list[str], forecasts: list[str]) -> No
 
 
 def _holds_classes(picker: Picker, name: str) -> bool:
-    """A column called class may be a product's class. It is a forecast's if the numbers are probabilities."""
-    frame = picker.table.frame.head(1000)
-    names = picker.roles.get("forecast") or [other for other in picker.free() if other != name]
-    numbers = [frame[other].drop_nans().drop_nulls() for other in names if frame[other].dtype.is_float()]
-    inside = sum(int(column.is_between(0, 1).sum()) for column in numbers)
-    return inside >= sum(map(len, numbers)) / 2 and (inside > 0 or fold(name) == "class")
+    """A column called class may be a product's. It is a forecast's if probabilities are spread over it."""
+    frame = picker.table.frame
+    event = [key for role in ("series", "origin", "time", "expert") for key in picker.roles.get(role, [])]
+    columns = (frame.get_column(other) for other in picker.roles.get("forecast") or picker.free())
+    shares = [c for c in columns if c.dtype.is_float() and c.drop_nans().count()][:20]
+    if not shares:
+        return fold(name) == "class" and not any(
+            frame[other].count() for other in picker.free() if other != name
+        )
+    keys = pl.DataFrame({f"key {at}": values.labels(picker.table, key) for at, key in enumerate(event)})
+    for share in shares if event else []:
+        rows = keys.with_columns(share=share.fill_nan(None)).drop_nulls("share")
+        sums = rows.group_by(keys.columns).agg(pl.len(), pl.col("share").sum())
+        leeway = 1.0 if fold(name) == "class" else 0.05
+        spread = sums.select((pl.col("len") > 1) & ((pl.col("share") - 1).abs() <= leeway)).to_series()
+        if spread.sum() >= len(spread) / 2:
+            return True
+    return False
 
 
 def is_row_index(column: pl.Series) -> bool:

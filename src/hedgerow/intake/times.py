@@ -97,8 +97,11 @@ class Timekeeper:
                 return dates
             column = blank_missing(column)
             numbers = column.cast(pl.Int64, strict=False)
-            if numbers.null_count() > column.null_count():
+            if 2 * numbers.count() < column.count():
                 return column
+            table.refuse(
+                name, numbers.is_null() & column.is_not_null(), "is not a whole number like the rest"
+            )
             column = numbers
         if column.dtype in (pl.Date, pl.Datetime):
             return column

@@ -106,7 +106,7 @@ def _monthly(starts: Ticks, ends: Ticks, *, weekly: bool) -> bool:
     if ((since[0] == since[1]) | ((until == 0).any(axis=0) & (np.ptp(since, axis=0) <= 3))).all():
         return True
     working = np.is_busday(dates).all() and (since.max() <= 3 or until.max() <= 3)
-    return bool(working or (not weekly and len(np.unique(dates)) > 3 and np.ptp(since) <= 6))
+    return not weekly and bool(working or (len(np.unique(dates)) > 3 and np.ptp(since) <= 6))
 
 
 def _alignment(time: Ticks) -> tuple[str, int]:

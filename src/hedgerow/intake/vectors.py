@@ -19,7 +19,9 @@ from hedgerow.intake.table import Table, first_true, open_table
 from hedgerow.storage import FilePath
 
 Matrix = NDArray[np.floating[Any]]
-_ID = re.compile(r"(.*[_.-])?(id|idx|index|key|uid)|id_.*|row|no|nr|label|class|target|split|line|time(stamp)?")
+_ID = re.compile(
+    r"(.*[_.-])?(id|idx|index|key|uid)|id_.*|row|no|nr|label|class|target|split|line|time(stamp)?"
+)
 
 
 def read_vectors(
@@ -47,14 +49,18 @@ def read_vectors(
     free = [table.frame.get_column(n) for n in picker.free()]
     lists = [c.name for c in free if isinstance(c.dtype, pl.List | pl.Array) and c.dtype.inner.is_numeric()]
     if len(lists) > 1:
-        raise InputError(f"{table.name} has vectors in {listed(lists)}: leave some out with ignore= (--ignore)")
+        raise InputError(
+            f"{table.name} has vectors in {listed(lists)}: leave some out with ignore= (--ignore)"
+        )
     used = lists or _coordinates(free)
     if not used:
         raise InputError(f"{table.name} has no columns of numbers; it has {listed(table.frame.columns)}")
     matrix = _from_lists(table, used[0]) if lists else _from_columns(table, used)
     if not (finite := np.isfinite(matrix)).all():
         row, column = np.unravel_index(np.argmin(finite), matrix.shape)
-        raise InputError(f"{table.cell(int(row), used[0 if lists else column])}: a value is missing or infinite")
+        raise InputError(
+            f"{table.cell(int(row), used[0 if lists else column])}: a value is missing or infinite"
+        )
     taken = set(used)
     return matrix, pl.DataFrame([column for column in table.frame if column.name not in taken])
 
@@ -69,7 +75,9 @@ def _read_array(name: str) -> Matrix:
         array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
         raise InputError(f"{name} holds {array.dtype} of shape {array.shape}, not a matrix of numbers")
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.result_type(array, np.float32))
+    return (
+        array if array.dtype in (np.float32, np.float64) else array.astype(np.result_type(array, np.float32))
+    )
 
 
 def _named_as_id(name: str) -> bool:
@@ -80,11 +88,17 @@ def _coordinates(columns: list[pl.Series]) -> list[str]:
     numeric = [
         column
         for column in columns
-        if not (_named_as_id(column.name) or is_row_index(column)) and holds_numbers(column) and column.count()
+        if not (_named_as_id(column.name) or is_row_index(column))
+        and holds_numbers(column)
+        and column.count()
     ]
     fractional = any(not column.dtype.is_integer() for column in numeric)
     for end in (0, -1):
-        if len(numeric) > 1 and numeric[end].dtype.is_integer() and _is_id(numeric, end, fractional=fractional):
+        if (
+            len(numeric) > 1
+            and numeric[end].dtype.is_integer()
+            and _is_id(numeric, end, fractional=fractional)
+        ):
             del numeric[end]
     return [column.name for column in numeric]
 
@@ -102,7 +116,9 @@ def _is_id(columns: list[pl.Series], end: int, *, fractional: bool) -> bool:
 
 def _from_columns(table: Table, names: list[str]) -> Matrix:
     floats = {table.frame.get_column(name).dtype for name in names} & {pl.Float32(), pl.Float64()}
-    matrix = np.empty((table.frame.height, len(names)), np.float32 if floats == {pl.Float32()} else float, "F")
+    matrix = np.empty(
+        (table.frame.height, len(names)), np.float32 if floats == {pl.Float32()} else float, "F"
+    )
     for number, name in enumerate(names):
         matrix[:, number] = values.forecasts(table, name).to_numpy()
     return matrix
@@ -114,6 +130,8 @@ def _from_lists(table: Table, name: str) -> Matrix:
     width = int(lengths.mode().max())  # type: ignore[arg-type]
     if (uneven := (lengths != width) | (lengths == 0)).any():
         row = first_true(uneven)
-        raise InputError(f"{table.place(row)}: {quoted(name)} has {lengths[row]} values, and most have {width}")
+        raise InputError(
+            f"{table.place(row)}: {quoted(name)} has {lengths[row]} values, and most have {width}"
+        )
     flat = column.explode()
     return (flat if flat.dtype == pl.Float32 else flat.cast(pl.Float64)).to_numpy().reshape(-1, width)

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from hedgerow.intake import Columns, prepare
+
+
+@pytest.fixture(scope="module", params=[("MS", "month"), ("ME", "month"), ("D", "day")])
+def nixtla(request):
+    statsforecast = pytest.importorskip("statsforecast")
+    from statsforecast.models import HistoricAverage, Naive
+
+    frequency, unit = request.param
+    times = pd.date_range("2020-01-01", periods=30, freq=frequency)
+    y = np.random.default_rng(0).normal(size=60)
+    history = pd.DataFrame({"unique_id": np.repeat(["a", "b"], 30), "ds": np.tile(times, 2), "y": y})
+    models = statsforecast.StatsForecast([Naive(alias="my-naive"), HistoricAverage()], freq=frequency)
+    windows = models.cross_validation(df=history, h=3, n_windows=4, level=[80, 99.5])
+    return windows, models.forecast(df=history, h=3, level=[80, 99.5]), unit
+
+
+def test_cross_validation(nixtla):
+    windows, _, unit = nixtla
+    intake = prepare(windows)
+    point, quantile = intake.parts.values()
+    assert intake.clock.unit == unit
+    assert intake.clock.horizon(point.keys["origin"], point.keys["time"]).to_list() == [1, 2, 3] * 8
+    assert point.experts == quantile.experts == ["my-naive", "HistoricAverage"]
+    assert sorted(set(quantile.keys["level"])) == [0.0025, 0.1, 0.9, 0.9975]
+    result = intake.finish({n: {"combined": p.wide["my-naive"].to_numpy()} for n, p in intake.parts.items()})
+    for suffix in ("", "-lo-80", "-hi-80", "-lo-99.5", "-hi-99.5"):
+        assert result[f"combined{suffix}"].tolist() == windows[f"my-naive{suffix}"].tolist()
+    assert prepare(result).parts["quantile"].experts == quantile.experts
+
+
+def test_forecast_alone_and_appended(nixtla):
+    windows, future, _ = nixtla
+    alone = prepare(future, clock=prepare(windows).clock, outcome_optional=True).parts["point"].keys
+    both = prepare(pd.concat([windows, future])).parts["point"].keys
+    assert both["origin"].null_count() == len(future)
+    assert both["time"].tail(len(future)).equals(alone["time"])
+
+
+def test_intervals_hold_the_point_and_yield_to_its_own():
+    names = ["M", "M-lo-90.0", "M-hi-90.0", "M-lo-50", "N", "N-lo-50"]
+    table = pl.DataFrame({"y": [1.0], **dict.fromkeys(names, 1.0)})
+    intake = prepare(table, columns=Columns(experts=["M"]))
+    assert intake.parts["quantile"].experts == ["M"]
+    assert intake.parts["quantile"].place(2, 0).endswith("'M-hi-90.0'")
+    point = {"combined": np.array([9.0]), "combined-lo-50": np.array([8.0])}
+    result = intake.finish({"point": point, "quantile": {"combined": np.array([1.0, 2.0, 3.0])}})
+    assert result.select("combined-lo-90", "combined-lo-50", "combined-hi-90").row(0) == (1, 8, 9)

@@ -1,0 +1,58 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from hedgerow.errors import InputError
+from hedgerow.intake import read_vectors
+
+MATRIX = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
+
+
+def test_npy_is_mapped_and_never_unpickled(tmp_path):
+    path = tmp_path / "x.npy"
+    np.save(path, MATRIX)
+    matrix, others = read_vectors(path)
+    assert isinstance(matrix, np.memmap)
+    assert (matrix.dtype, matrix.tolist(), others.width) == (np.float32, MATRIX.tolist(), 0)
+    for bad in (np.array([[{}]]), MATRIX[0], MATRIX.astype(complex)):
+        np.save(tmp_path / "bad.npy", bad)
+        with pytest.raises(InputError, match=r"bad\.npy"):
+            read_vectors(tmp_path / "bad.npy")
+
+
+@pytest.mark.parametrize("shape", [pl.List(pl.Float32), pl.Array(pl.Float32, 3), None])
+@pytest.mark.parametrize("name", ["id", "customer"])
+def test_ids_stay_out_and_float32_stays(tmp_path, shape, name):
+    vectors = pl.DataFrame(MATRIX) if shape is None else pl.Series("v", MATRIX).cast(shape).to_frame()
+    ids = pl.DataFrame({name: [90, 12, 55, 7, 31], "text": [*"abcde"]})
+    ids.hstack(vectors).write_parquet(tmp_path / "x.parquet")
+    matrix, others = read_vectors(tmp_path / "x.parquet")
+    assert (matrix.dtype, matrix.tolist()) == (np.float32, MATRIX.tolist())
+    assert others.equals(ids)
+
+
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_text_without_a_header_loses_no_row(tmp_path, delimiter):
+    np.savetxt(tmp_path / "x.txt", MATRIX, delimiter=delimiter)
+    assert read_vectors(tmp_path / "x.txt")[0].tolist() == MATRIX.tolist()
+
+
+def test_counts_are_coordinates(tmp_path):
+    (tmp_path / "x.csv").write_text(",0,1\n0,1,5\n1,2,3\n2,3,9\n")
+    assert read_vectors(tmp_path / "x.csv")[0].tolist() == [[1, 5], [2, 3], [3, 9]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1.5,2.5\n3.5,\n", "line 3.*column 'b'.*missing"),
+        ("a,b\n1.5,2.5\n3.5,x\n", "line 3.*'x' is not a number"),
+        ('{"v":[1,2]}\n{"v":[1,2]}\n{"v":[1]}\n', "line 3.*has 1 values"),
+        ('{"v":[1],"w":[2]}\n', "'v', 'w'.*--ignore"),
+        ("name\nx\n", "no columns of numbers"),
+    ],
+)
+def test_refusals(tmp_path, text, message):
+    (tmp_path / "x").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_vectors(tmp_path / "x")
