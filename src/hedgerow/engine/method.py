@@ -61,6 +61,7 @@ class Method:
         job = record_types(self.forecaster)[1].zeros(width)
         job.spare, job.prior = self.round_type.zeros(width), 1.0
         job.context.judge.linearised = self.linearised
+        self.rule.equip(job.context)
         job.__dict__["_functions"] = functions = [self.loss.attach(job.context.judge, large)]
         if callable(schedule := getattr(self.rule, "rate", None)):
             known = self.__dict__.setdefault("_schedules", {})

@@ -12,12 +12,11 @@ from hedgerow.engine.job import Job, Stream
 from hedgerow.engine.method import Method, Place
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.tape import Tape, ring_size
-from hedgerow.engine.threads import play_streams, thread_count
+from hedgerow.engine.threads import LARGE, play_streams, thread_count
 from hedgerow.errors import InputError
 from hedgerow.rules.forecaster import Round
 
 _STATE_CELLS = 1 << 20  # doubles of state that are held at once, unless one stream per thread needs more
-_LARGE = 300_000  # cells from which compiling a user's function pays
 _SNAPSHOTS = 128
 MOST_DOUBTS = 10_000
 MOST_BYTES = 16 << 30  # of waiting rounds or of saved states
@@ -97,7 +96,7 @@ def run(
     )
     ring, cells = ring_size(tape), int(tape.offsets[-1]) * width
     check_room(ring, method.round_type.size(width), "rounds that wait for their outcome")
-    jobs = [_job(work, played, fresh, ring, cells > _LARGE) for _ in range(thread_count(threads, cells, streams))]
+    jobs = [_job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))]
     if history:
         jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
         jobs[0].snapshot_step = -(-max(int(tape.offsets[-1]), 1) // _SNAPSHOTS)

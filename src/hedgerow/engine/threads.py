@@ -13,6 +13,7 @@ from hedgerow import checks
 from hedgerow.lanes.native import bind
 
 _CELLS_PER_THREAD = 100_000  # less work than this does not repay starting a thread
+LARGE = 300_000  # cells from which it pays to compile more: users' functions, and a loop for this width
 _BRIEF = 5_000_000  # cells that take too little time to need watching
 on_progress: list[Callable[[int, int], None]] = []  # told the rounds done, and of how many
 
@@ -27,7 +28,7 @@ def play_streams(
     jobs: Sequence[Any], offsets: NDArray[Any], first: int, last: int, explain: Callable[[Any, int], BaseException]
 ) -> None:
     """Play streams `first` to `last` on one thread per job. Of several faults, the earliest is raised."""
-    plays, failures = [bind(job, "play") for job in jobs], []
+    plays, failures = [bind(job, "play", tailored=offsets[-1] * job.width > LARGE) for job in jobs], []
     edges = [first, last]
     if len(jobs) > 1:
         cuts = np.searchsorted(offsets, np.linspace(offsets[first], offsets[last], 16 * len(jobs))[1:-1])

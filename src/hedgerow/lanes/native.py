@@ -13,13 +13,14 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from hedgerow.lanes.records import Kind, Record, address_of
+from hedgerow.lanes.records import LANES, Kind, Record, address_of
 from hedgerow.storage import replacing
 
 Entry = tuple[Callable[..., Any], Sequence[Any]]  # a function and its arguments' annotations
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _COMPILED_SOURCES = ("lanes", "rules", "engine", "losses")
+_TAILORED_BLOCKS = 4
 _lock = threading.RLock()
 _engines: list[Any] = []  # machine code lives as long as the engine that loaded it
 on_compile: list[Callable[[], None]] = []  # told before each compilation, which takes seconds
@@ -60,18 +61,18 @@ def _parts(annotation: Any) -> Iterator[Any]:
         yield from _parts(kind)
 
 
-def _cache_file(entries: dict[str, Entry]) -> Path | None:
+def _cache_file(entries: dict[str, Entry], blocks: int) -> Path | None:
     """Where this code is kept, or None if it comes from files whose changes the digest would miss."""
     parts = [function for function, _ in entries.values()]
     parts += [part for _, args in entries.values() for arg in args for part in _parts(Kind.of(arg))]
     names = [f"{part.__module__}.{part.__qualname__}" for part in parts if not isinstance(part, str)]
     if not all(name.startswith(("builtins.", "numpy.", *(f"hedgerow.{f}" for f in _COMPILED_SOURCES))) for name in names):
         return None
-    return cache_folder() / hashlib.sha256(_source_digest() + repr([*entries, *names]).encode()).hexdigest()[:32]
+    return cache_folder() / hashlib.sha256(_source_digest() + repr([*entries, *names, blocks]).encode()).hexdigest()[:32]
 
 
-def _machine_code(entries: dict[str, Entry]) -> bytes:
-    path = _cache_file(entries)
+def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:
+    path = _cache_file(entries, blocks)
     with contextlib.suppress(OSError):
         stored = path.read_bytes() if path else b""
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
@@ -81,7 +82,7 @@ def _machine_code(entries: dict[str, Entry]) -> bytes:
     from hedgerow.lanes.compiler import optimised
 
     machine = target_machine()
-    code: bytes = machine.emit_object(optimised(entries, machine))
+    code: bytes = machine.emit_object(optimised(entries, machine, blocks))
     if path:
         with contextlib.suppress(OSError):  # without a writable cache, every process compiles
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -90,10 +91,10 @@ def _machine_code(entries: dict[str, Entry]) -> bytes:
     return code
 
 
-def load(**entries: Entry) -> dict[str, int]:
+def load(blocks: int = 0, **entries: Entry) -> dict[str, int]:
     """The address of a C function for each entry. It returns a double; a view is a pointer and a width."""
     with _lock:
-        code = _machine_code({f"hedgerow_{name}": entry for name, entry in entries.items()})
+        code = _machine_code({f"hedgerow_{name}": entry for name, entry in entries.items()}, blocks)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -102,14 +103,15 @@ def load(**entries: Entry) -> dict[str, int]:
 
 
 @functools.cache
-def _method_address(record: type[Record], name: str) -> int:
-    return load(method=(getattr(record, name), [record]))["method"]
+def _method_address(record: type[Record], name: str, blocks: int) -> int:
+    return load(blocks, method=(getattr(record, name), [record]))["method"]
 
 
-def bind(record: Record, name: str, hold_gil: bool = False) -> Callable[[], float]:
+def bind(record: Record, name: str, hold_gil: bool = False, tailored: bool = False) -> Callable[[], float]:
     """A method that takes no arguments, compiled. It releases the GIL, unless it is too brief to gain."""
+    blocks = -(-record.width // LANES)
     with _lock:
-        address = _method_address(type(record), name)
+        address = _method_address(type(record), name, blocks if tailored and blocks <= _TAILORED_BLOCKS else 0)
     prototype = (ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE)(ctypes.c_double)
     pointer = ctypes.c_void_p(address_of(record.data))
     pointer.owner = record  # type: ignore[attr-defined]

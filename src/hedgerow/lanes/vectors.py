@@ -129,6 +129,7 @@ def _evaluate(builder: Any, kind: Any, value: Any, start: Any) -> Any:
 
 def _loop(builder: Any, width: Any, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
     """Run `carried = step(start, carried)` for each block; there is always at least one."""
+    padded = builder.and_(builder.add(width, INTEGER(LANES - 1)), INTEGER(-LANES))
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
@@ -137,7 +138,7 @@ def _loop(builder: Any, width: Any, initial: Any, step: Callable[[Any, Any], Any
     for phi, first, later in ((start, INTEGER(0), following), (carried, initial, result)):
         phi.add_incoming(first, before)
         phi.add_incoming(later, body)
-    builder.cbranch(builder.icmp_signed("<", following, width), body, after)
+    builder.cbranch(builder.icmp_signed("<", following, padded), body, after)
     builder.position_at_end(after)
     return result
 

@@ -70,6 +70,9 @@ class Rule:
         """Write the parameters into a state of zeros."""
         forecaster.weigher.forget = self.forget
 
+    def equip(self, context: Any) -> None:
+        """Write constants into a thread's context."""
+
     def adapt(self, loss: Loss) -> Loss:
         """The loss that the rule runs under when `loss` is asked for."""
         return loss

@@ -1,13 +1,13 @@
 """Tells typing errors from news, and eases newcomers in."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from hedgerow.lanes import Record, Vector, Width, anyof, compiled, maximum, minimum, total, where
+from hedgerow.lanes import Record, Vector, anyof, compiled, maximum, minimum, total, where
+from hedgerow.rules.auto.memory import Clues
 from hedgerow.rules.baselines import median, middle
 from hedgerow.rules.forecaster import Round
 from hedgerow.rules.weigher import average, faded
 
-FEATURES = 8
 FORECAST_TOLERANCE = 8.0  # typical distances from the median, beyond which a forecast is doubted
 OUTCOME_TOLERANCE = 4.0  # typical errors, at which an outcome is clipped for learning
 REPORTED = 3.0  # times that tolerance, beyond which the clipping is reported
@@ -23,7 +23,7 @@ class GuardedRound(Round):
     scale: float  # a typical error, as known at the time
     doubted: Vector
     trust: Vector  # the awake levels that the stack uses
-    clues: Annotated[Vector, Width(FEATURES)]
+    clues: Clues
 
 
 class Guard(Record):
@@ -34,7 +34,6 @@ class Guard(Record):
     distances: Vector  # a fading sum of each expert's distances from the median,
     weights: Vector  # and of 1
     experience: Vector
-    work: Vector
 
     def scale(self) -> float:
         return self.errors / self.weight if self.weight > 0.0 else 0.0
@@ -48,11 +47,11 @@ class Guard(Record):
         usual = maximum(self.distances / (self.weights + 1e-300), round.scale)
         far = (awake > 0.0) & (abs(x - round.median) > FORECAST_TOLERANCE * usual)
         if anyof(far) and total(awake > 0.0) >= 3.0:
-            self.work[:] = abs(x - round.median)
-            floor = middle(self.work, awake)[1]
+            context.work[:] = abs(x - round.median)
+            floor = middle(context.work, awake)[1]
             if self.rounds < SETTLING or round.scale == 0.0:
                 floor = max(floor, 0.5 * abs(round.median))
-            round.doubted[:] = far & (self.work > FORECAST_TOLERANCE * floor) & (floor + round.scale > 0.0)
+            round.doubted[:] = far & (context.work > FORECAST_TOLERANCE * floor) & (floor + round.scale > 0.0)
             awake[:] = where(round.doubted, 0.0, awake)
             round.median = median(x, awake, median_weights)
             for k in range(self.width if context.row >= 0 else 0):

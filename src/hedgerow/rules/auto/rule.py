@@ -1,4 +1,66 @@
-from dataclasses import dataclass
-from hedgerow.rules.mlpoly import MLPoly
+"""The default rule's settings and its certificate."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hedgerow.errors import InputError
+from hedgerow.losses import Loss
+from hedgerow.rules.auto.memory import RATES
+from hedgerow.rules.auto.top import Top
+from hedgerow.rules.exponential import exponential_proof
+from hedgerow.rules.forecaster import Forecaster
+from hedgerow.rules.rule import Proof, Rule
+
+KNOBS = np.zeros(32)
+KNOBS[:20] = [4, 4, 0.2, 0.005, 20, 0.3, 3, 1, 6, 30, 0.005, 0.1, 0.05, 0.1, 0.1, 0.01, 0.01, 1, 1, 1]
+
+
 @dataclass(frozen=True)
-class Auto(MLPoly): pass
+class Auto(Rule):
+    """The default: several rules blended, corrected for recent errors, and guarded against typing errors.
+
+    Its weights add up to 1, and the weighted sum plus a correction is the forecast.
+
+    Attributes:
+        inside: Keep the forecast within the range of the experts'.
+        correct: False leaves out the correction, so that the forecast is a weighted average.
+        pool: Whether the series of a table, and the levels of a quantile forecast, learn from each other.
+    """
+
+    inside: bool = False
+    correct: bool = True
+    pool: bool = True
+    plays_games = convex_weights = False
+
+    def __post_init__(self) -> None:
+        if self.forget:
+            raise InputError("auto chooses for itself how much to forget")
+        for name in ("inside", "correct", "pool"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
+
+    def forecaster(self, loss: Loss) -> type[Forecaster]:
+        return Top
+
+    def start(self, forecaster: Any, loss: Loss) -> None:
+        stack = forecaster.stack
+        forecaster.stays_inside, stack.corrects = self.inside, self.correct
+        forecaster.memory.rates[: len(RATES)] = stack.memory.rates[: len(RATES)] = RATES
+        stack.recent.forget, stack.nimble.forget, stack.leader.forget = KNOBS[12:15]
+        stack.leader.temperature = 1.0
+        for weigher, forget in ((stack.blender, KNOBS[15]), (stack.hedger, KNOBS[16])):
+            weigher.forget, weigher.prior, weigher.log_count = forget, 1.0, np.log(weigher.width)
+        stack.blender.prior[0], stack.blender.prior[2], stack.hedger.prior[1] = KNOBS[17:20]
+        if loss.mixable_rate:
+            forecaster.last.is_fixed, forecaster.last.temperature = True, 1.0 / loss.mixable_rate
+
+    def equip(self, context: Any) -> None:
+        context.both, context.knobs = 1.0, KNOBS
+
+    def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
+        last = streams.forecaster.last
+        proof = exponential_proof(last, (streams.late == 0) & bool(loss.mixable_rate))
+        reason = f"the last layer's {proof.reason}"
+        return replace(proof, bounds=proof.bounds[:, :-2], reason=reason, mean=(last.regret[:, -2], proof.bounds[:, -2]))

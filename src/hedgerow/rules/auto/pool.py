@@ -1,0 +1,104 @@
+"""What the series of a panel teach one another.
+
+Each outcome adds scale-free sums to a bucket, one for each horizon and time. The terms are rounded so
+that their sums are exact, and so the same in any order, on any number of threads or machines.
+"""
+
+from typing import Annotated, Any
+
+from hedgerow.lanes import (
+    Integers,
+    Outside,
+    Record,
+    Square,
+    Vector,
+    Width,
+    compiled,
+    copy,
+    maximum,
+    minimum,
+    rint,
+    sqrt,
+    total,
+    where,
+)
+from hedgerow.rules.auto.memory import CLUES, Clues
+from hedgerow.rules.weigher import faded
+
+FEWEST = 2  # outcomes in a bucket, for it to count
+_GRAIN = 2.0**20
+_SWEEPS = 4
+
+
+@compiled
+def _exact(terms: Any) -> Any:
+    return rint(terms * _GRAIN) * (1.0 / _GRAIN)
+
+
+class Bucket(Record):
+    """Sums over outcomes. Once folded, fading sums over all buckets so far, and the advice that they give."""
+
+    is_folded: float
+    count: float
+    delays: float
+    rounds: float  # a fading count of the buckets
+    regret: Vector
+    present: Vector
+    moments: Clues
+    coefficients: Clues
+    gram: Annotated[Square, Width(CLUES)]
+
+    def add(self, regret: Vector, awake: Vector, clues: Vector, residual: float, delay: float, knobs: Vector) -> None:
+        self.count += 1.0
+        self.delays += delay
+        self.regret += _exact(minimum(maximum(regret, -knobs[1]), knobs[1]))
+        self.present += _exact(awake)
+        self.moments += _exact(clues * residual)
+        for j in range(CLUES):
+            row = self.gram[j]
+            row += _exact(clues[j] * clues)
+
+    def fold(self, past: "Bucket", knobs: Vector) -> None:
+        """Turn these sums into the running ones, given those of the bucket before."""
+        streams, slowness = self.count, 1.0 + self.delays / self.count
+        self.rounds = faded(past.rounds, knobs[2]) + 1.0
+        self.regret += faded(past.regret, knobs[2])
+        self.present += faded(past.present, knobs[2])
+        self.moments += faded(past.moments, knobs[3])
+        self.coefficients[:] = past.coefficients
+        for j in range(CLUES):
+            row = self.gram[j]
+            row += faded(past.gram[j], knobs[3])
+        penalty = knobs[4] * slowness * sqrt(streams)
+        for step in range(_SWEEPS * CLUES):  # Gauss–Seidel, from the previous solution
+            j = step % CLUES
+            old, row = self.coefficients[j], self.gram[j]
+            gap = self.moments[j] - total(row * self.coefficients) - penalty * old
+            self.coefficients[j] = faded(old + gap / (row[j] + penalty), 0.0)
+        self.is_folded = 1.0
+
+    def exponents(self, out: Vector, knobs: Vector) -> None:
+        """The log-weight of each expert: its average regret, shrunk, times the evidence behind it."""
+        evidence = self.rounds * sqrt(self.count) / (1.0 + self.delays / self.count)
+        out[:] = where(self.present > 0.0, (knobs[5] * evidence) * self.regret / (self.present + self.count), 0.0)
+
+
+class Folding(Record):
+    """Folds buckets in place. They are in order of horizon, then of time."""
+
+    length: int
+    buckets: Annotated[Bucket, Outside]
+    horizons: Integers
+    nothing: Bucket
+    knobs: Annotated[Vector, Width(32)]
+
+    def run(self) -> None:
+        for i in range(self.length):
+            bucket = self.buckets[i]
+            past = self.buckets[i - 1] if i > 0 and self.horizons[i - 1] == self.horizons[i] else self.nothing
+            if bucket.is_folded:
+                continue
+            if bucket.count < FEWEST:
+                copy(bucket, past)
+            else:
+                bucket.fold(past, self.knobs)
