@@ -33,7 +33,7 @@ class Filter:
     Attributes:
         budget: The most rows that may be removed.
         gross: The rows that were removed for their size alone.
-        start: The covariance of all the others.
+        start, first_top: The covariance of all the others, and its top eigenvalue.
         view: The kept rows' covariance and its leading eigenpairs.
         groups: The groups that were removed.
         exhausted: Whether rows that look bad were kept because the budget does not cover them.
@@ -49,6 +49,7 @@ class Filter:
         self.gross = rows.gross(self.budget, (sigma or 0) * math.sqrt(rows.d))
         self.start = Covariance.of(rows, ~self.gross)
         self.view = View.of(self.start, rng)
+        self.first_top = float(self.view.values[0])
         self.groups: list[Group] = []
         self.exhausted = False
         self._cluster_size = 0.0

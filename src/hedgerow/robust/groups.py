@@ -17,7 +17,7 @@ SAMPLE = 12_000
 SEEDS = 8
 PURSUIT_SAMPLE = 4_000
 # Clearances just above those of an exponential tail, of a Gaussian's outer quarter and of a flat tail.
-SHOULDER, BUMP, PLATEAU = 1.05, 1.25, 1.8
+SHOULDER, BUMP, PLATEAU = 1.15, 1.25, 1.8
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,14 @@ class Group:
         shift: From the middle of all rows to their middle.
         separation: As in `Cuts`.
         clearance: As in `Cuts`, less its sampling error.
+        strength: The cut's gain in likelihood, as a multiple of the least that is taken for a group.
     """
 
     members: Array
     shift: Array
     separation: float
     clearance: float
+    strength: float
 
     @property
     def distance(self) -> float:
@@ -96,7 +98,8 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
     cuts = Cuts.of(heights)
     clearance = cuts.clearance - 3 / np.sqrt(np.arange(1, n // 2 + 1))
     clearance[cuts.separation < 1.5] = 0  # the sharp edge of a skewed sample is no group
-    gain = np.where(cuts.gain > 12 + rank, cuts.gain, 0)  # the search can gain about `rank` from noise
+    gain = cuts.gain / (12 + rank)  # the search can gain about `rank` from noise
+    gain[gain < 1] = 0
     best = [(int(j), _best_cut(gain[j], clearance[j])) for j in np.flatnonzero(gain.any(axis=1))]
     best = sorted(
         (cut for cut in best if gain[cut] and clearance[cut] > SHOULDER),
@@ -125,6 +128,7 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
             shift,
             cuts.separation[cut],
             clearance[cut],
+            gain[cut],
         )
         for cut, shift in shifts.items()
     ]

@@ -122,6 +122,8 @@ class Rows:
         """
         farthest = np.sort(self.distances)[::-1][: budget + 1]
         anchor = max(float(farthest[-1]), radius)
+        if anchor == 0 and farthest[0] > 0:  # nearly all rows are equal, so only the others show a scale
+            anchor = float(np.median(farthest[farthest > 0]))
         beyond = farthest[:-1] > GROSS * anchor * np.sqrt((budget + 1) / np.arange(1, budget + 1))
         marked: Array = self.distances >= farthest[:-1][beyond].min(initial=np.inf)
         return marked

@@ -11,7 +11,7 @@ from hedgerow.robust.blocks import Step, Table
 from hedgerow.robust.contrast import clean_eigenvalue, permutation_test
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.filtering import Filter
-from hedgerow.robust.groups import BUMP
+from hedgerow.robust.groups import Group
 from hedgerow.robust.pursuit import Cuts
 from hedgerow.robust.rows import Frame, Rows
 from hedgerow.robust.scoring import Scorer
@@ -101,7 +101,7 @@ def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Fra
     scores = tails.scores(weights, scorer)
     threshold = scorer.spectrum[0] if core is run.start else baseline.relative_spectrum(core, 1)[0][0]
 
-    groups = [group for group in run.groups if len(group.members) >= SMALLEST_GROUP]
+    groups = _alarming(run)
     suspect = ~run.kept if groups else run.gross
     cutoff = float(scores[~suspect].max()) if suspect.any() else None
     if cutoff is not None:
@@ -113,6 +113,23 @@ def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Fra
         grounds = "no group stands apart from the rest"
     result = _concluded(scores, cutoff, grounds, scorer.spectrum, float(threshold))
     return result, frame, [scorer, tails.scorer(weights)]
+
+
+def _alarming(run: Filter) -> list[Group]:
+    """The removed groups that leave no doubt.
+
+    A faint group may be the first of the data's own clusters to show in a small sample. So a group must be
+    well supported, and must also raise the top eigenvalue, lie far out or be parted by a wide gap.
+    """
+    top = run.view.values[0]
+    shows = run.first_top > 1.25 * top
+    return [
+        g
+        for g in run.groups
+        if len(g.members) >= SMALLEST_GROUP
+        and g.strength >= 2
+        and (shows or g.distance > 4.5 * np.sqrt(top) or g.separation > 4.5)
+    ]
 
 
 def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Screening:
@@ -144,11 +161,16 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
 
 def _upper_part(scores: Array) -> float:
     """The score that best divides the rows into an ordinary majority and a high minority."""
-    if len(scores) < 4:
+    heights = np.sqrt(scores)
+    if len(scores) < 4 or np.ptp(heights) == 0:
         return 0.0
     cuts = Cuts.of(np.log1p(scores)[None])
-    gain = cuts.gain[0] * (1 + (cuts.clearance[0] > BUMP) * (cuts.gain[0] > cuts.gain.max() / 2))
-    return float(np.expm1(cuts.level[0, gain.argmax()])) if np.isfinite(gain.max()) else 0.0
+    level = np.sqrt(np.expm1(cuts.level[0, cuts.gain.argmax()]))
+    # That cut sits at the foot of the ordinary rows' tail. Move it to midway between the two parts.
+    for _ in range(10):
+        if (upper := heights > level).any():
+            level = (np.median(heights[~upper]) + np.median(heights[upper])) / 2
+    return float(level**2)
 
 
 def _concluded(
