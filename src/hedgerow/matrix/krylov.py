@@ -58,22 +58,26 @@ def exponential_direction(product: Product, start: Array, rate: float, tol: floa
     """The unit vector along exp(rate · S) start, to within about `tol`, and the products it took."""
     run = Lanczos(product, start)
     basis: list[Array] = []
-    coefficients, check_at = np.ones(1), 2
+    coefficients, check_at, change = np.ones(1), 2, 0.0
     for steps, vector in enumerate(run, 1):
         if steps <= STORED_VECTORS:
             basis.append(vector)
         if steps < check_at:
             continue
         earlier, coefficients = coefficients, _coefficients(run, rate)
-        change = linalg.norm(coefficients - np.pad(earlier, (0, steps - len(earlier))))
+        moved = coefficients.copy()
+        moved[: len(earlier)] -= earlier
+        before, change = change, float(np.linalg.norm(moved))
+        # Once the changes shrink fast, what is left of their series is less than the last one.
+        error = change * min(1.0, 2 * change / before) if 0 < before < 1e-2 else change
         # At a huge rate the answer is an eigenvector. Going on after finding it breeds copies of it.
         settled = run.couplings[-1] * abs(coefficients[-1]) <= 1e-4 * tol * max(run.couplings)
-        if change <= tol or settled:
+        if error <= tol or settled:
             break
         if steps >= MAX_STEPS:
             raise HedgerowError(f"no convergence in {steps:,} Lanczos steps: lower the rate or raise tol")
         # Slow convergence shows only across many steps, so checks grow further apart.
-        check_at = steps + 1 + steps // 16
+        check_at = steps + 1 + steps // 32 + (2 if change > max(1e4 * tol, 1e-2) else 0)
     else:
         coefficients = _coefficients(run, rate)
     stored = len(coefficients) <= STORED_VECTORS

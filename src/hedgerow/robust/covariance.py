@@ -1,6 +1,7 @@
 """The covariance of a changing set of rows, its leading eigenpairs, and whitening by it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,23 +17,26 @@ POWER_STEPS = 3
 LEAST_SHRINKAGE = 1e-5
 
 
-def leading(product: Callable[[Array], Array], d: int, count: int) -> tuple[Array, Array]:
-    """The `count` largest eigenvalues, descending, and eigenvectors of a positive semidefinite operator."""
+def leading(matrix: Array | Callable[[Array], Array], d: int, count: int) -> tuple[Array, Array]:
+    """The `count` largest eigenvalues, descending, and eigenvectors of a positive semidefinite matrix.
+
+    A matrix that is given as a function is sketched by subspace iteration.
+    """
     count = min(count, d)
-    if d <= MAX_EXACT:
-        subset = (d - count, d - 1) if 4 * count < d else None
-        values, vectors = linalg.eigh(
-            product(np.eye(d)), subset_by_index=subset, driver="evx" if subset else "evd", check_finite=False
-        )
-        if len(values) < count:  # bisection can lose members of a tight cluster
-            values, vectors = np.linalg.eigh(product(np.eye(d)))
-    else:
+    if callable(matrix):
         image = np.random.default_rng(0).standard_normal((d, count + 8))
         for _ in range(POWER_STEPS + 1):
             basis = np.linalg.qr(image)[0]
-            image = product(basis)
+            image = matrix(basis)
         values, vectors = np.linalg.eigh(basis.T @ image)
         vectors = basis @ vectors
+    else:
+        values = vectors = np.empty(0)
+        if 8 * count < d:
+            with suppress(linalg.LinAlgError):
+                values, vectors = linalg.eigh(matrix, subset_by_index=(d - count, d - 1), check_finite=False)
+        if len(values) < count:  # the partial solver can lose members of a tight cluster
+            values, vectors = np.linalg.eigh(matrix)
     values, vectors = values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
     return values, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
 
@@ -44,7 +48,7 @@ class Covariance:
     rows: Rows
     kept: Array
     count: int
-    sums: Array  # Σx in the last row, under ΣxxT if that is formed
+    sums: Array  # Σx in the last row, under Σxxᵀ if that is formed
     largest_square: float  # the most that Σ‖x‖² has been since `sums` was computed afresh
 
     @classmethod
@@ -63,6 +67,10 @@ class Covariance:
         return Covariance(self.rows, kept, int(kept.sum()), sums, self.largest_square)
 
     @property
+    def formed(self) -> bool:
+        return len(self.sums) > 1
+
+    @property
     def mean(self) -> Array:
         mean: Array = self.sums[-1] / self.count
         return mean
@@ -73,7 +81,7 @@ class Covariance:
 
     def times(self, vectors: Array) -> Array:
         """The product of the covariance with the columns of `vectors`."""
-        if len(self.sums) > 1:
+        if self.formed:
             second = self.sums[:-1] @ vectors
         else:
             narrow = vectors.astype(self.rows.frame.dtype)
@@ -82,7 +90,13 @@ class Covariance:
         return product
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        return leading(self.times, self.rows.d, count)
+        return leading(self.about(self.mean) if self.formed else self.times, self.rows.d, count)
+
+    def about(self, centre: Array) -> Array:
+        """The d × d second moment about `centre`, which needs `formed`."""
+        shift = self.mean - centre
+        moment: Array = self.sums[:-1] / self.count - np.outer(self.mean, self.mean) + np.outer(shift, shift)
+        return moment
 
 
 def _square(rows: Rows, kept: Array) -> float:
@@ -112,8 +126,8 @@ class Whitener:
     @classmethod
     def of(cls, covariance: Covariance) -> Self:
         rows, trace = covariance.rows, covariance.trace
-        values, axes = covariance.leading(rows.d if rows.d <= MAX_EXACT else SKETCH_RANK)
-        if rows.d <= MAX_EXACT:
+        values, axes = covariance.leading(rows.d if covariance.formed else SKETCH_RANK)
+        if covariance.formed:
             frobenius = float(values @ values)
         else:  # the axes' share exactly, and the rest from random probes
             probes = np.random.default_rng(1).standard_normal((rows.d, 16))
@@ -133,7 +147,7 @@ class Whitener:
         """Whiten the columns of `vectors`."""
         outside = self.rest**-0.5 if len(self.variances) < len(self.mean) else 0.0
         axes, gains = self.axes.astype(vectors.dtype), (self.variances**-0.5 - outside).astype(vectors.dtype)
-        white: Array = (axes * gains) @ (axes.T @ vectors) + outside * vectors
+        white: Array = np.linalg.multi_dot([axes * gains, axes.T, vectors]) + outside * vectors
         return white
 
     def truncated(self, rank: int) -> "Whitener":
@@ -149,6 +163,10 @@ class Whitener:
 
         Each direction is returned in the rows' coordinates, scaled to a whitened length of 1.
         """
+        if covariance.formed:
+            scaled = self.axes / np.sqrt(self.variances)
+            values, vectors = leading(scaled.T @ covariance.about(self.mean) @ scaled, len(scaled), count)
+            return values, scaled @ vectors
         shift = covariance.mean - self.mean
 
         def product(vectors: Array) -> Array:

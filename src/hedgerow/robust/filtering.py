@@ -9,7 +9,7 @@ from hedgerow.matrix import MatrixLearner
 from hedgerow.matrix.checks import Array
 from hedgerow.matrix.density import density_root
 from hedgerow.robust.covariance import Covariance
-from hedgerow.robust.groups import Group, View, find_groups, natural_level, union
+from hedgerow.robust.groups import Group, View, find_groups, median, natural_level, union
 from hedgerow.robust.rows import Rows, squared_norms
 
 MAX_SEARCHES = 12
@@ -108,7 +108,7 @@ class Filter:
     def _epoch(self, view: View, goal: float) -> Covariance:
         """Feed the covariance to a new learner and drop its highest scorers, until λmax has halved."""
         covariance, top = view.covariance, float(view.values[0])
-        centre = np.median(view.points, axis=0) + covariance.mean @ view.axes
+        centre = median(view.points) + covariance.mean @ view.axes
         learner = MatrixLearner(len(view.values), rate=view.rate, local_norm=False)
         gain = np.diag(view.values)
         for _ in range(EPOCH_ROUNDS):
@@ -133,7 +133,7 @@ class Filter:
 
         A core that is itself skewed is allowed a longer tail, by the ratio of its two halves' widths.
         """
-        ordered = np.sort(view.points.T, axis=1)
+        ordered = np.sort(np.ascontiguousarray(view.points.T), axis=1)
         n = ordered.shape[1]
         low, middle, high = ordered[:, [int(self._tail * n), n // 2, n - 1 - int(self._tail * n)]].T
         narrow, wide = np.sort([middle - low, high - middle], axis=0) / -float(ndtri(self._tail))

@@ -15,7 +15,7 @@ from hedgerow.robust.rows import squared_norms
 RANK = 32
 SAMPLE = 12_000
 SEEDS = 8
-PURSUIT_SAMPLE = 4_000
+PURSUIT_SAMPLE = 3_000
 # Clearances just above those of an exponential tail, of a Gaussian's outer quarter and of a flat tail.
 SHOULDER, BUMP, PLATEAU = 1.15, 1.25, 1.8
 
@@ -92,11 +92,12 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
     directions = _directions(white, np.square(points) @ exponentials(view.values[:rank], view.rate), rng)
     # Distance from the centre is one more measure to cut: it finds rows that share no direction.
     radii = np.log(rows.distances + 0.1 * np.median(rows.distances[view.drawn]) + 1e-30)
+    radii = radii.astype(np.float32)
     heights = np.vstack([directions @ white.T, radii[view.drawn]])
     radial = len(directions)
 
     cuts = Cuts.of(heights)
-    clearance = cuts.clearance - 3 / np.sqrt(np.arange(1, n // 2 + 1))
+    clearance = cuts.clearance - 3 / np.sqrt(cuts.size)
     clearance[cuts.separation < 1.5] = 0  # the sharp edge of a skewed sample is no group
     gain = cuts.gain / (12 + rank)  # the search can gain about `rank` from noise
     gain[gain < 1] = 0
@@ -106,12 +107,12 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
         key=lambda c: (clearance[c] <= BUMP, -gain[c]),
     )
     shifts, taken = dict[tuple[int, int], Array](), np.zeros(n, bool)
-    middle = np.median(points, axis=0) if best else 0
+    middle = median(points) if best else 0
     for cut in best:
         inside = heights[cut[0]] > cuts.level[cut]
         if taken[inside].mean() > 0.5:  # a blurred view of groups already found
             continue
-        shift = view.axes[:, :rank] @ (np.median(points[inside], axis=0) - middle)
+        shift = view.axes[:, :rank] @ (median(points[inside]) - middle)
         if shift @ shift > view.values[0] / 4 or cut[0] == radial:  # nearer ones hardly move the mean
             shifts[cut] = shift
             taken |= inside
@@ -167,6 +168,12 @@ def _unrepeated(vectors: Array, cosine: float, count: int) -> list[int]:
         taken.append(first := int(free.argmax()))
         free &= vectors @ vectors[first] < cosine * lengths * lengths[first]
     return taken
+
+
+def median(points: Array) -> Array:
+    """Of each column. A vectorised sort is several times faster than the selection in np.median."""
+    middle: Array = np.sort(np.ascontiguousarray(points.T), axis=1)[:, len(points) // 2]
+    return middle
 
 
 def union(groups: list[Group], n: int) -> Array:

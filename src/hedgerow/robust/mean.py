@@ -10,7 +10,6 @@ from hedgerow.errors import InputError
 from hedgerow.matrix.checks import Array, positive
 from hedgerow.matrix.krylov import top_eigenvalue
 from hedgerow.robust.blocks import Table
-from hedgerow.robust.covariance import MAX_EXACT
 from hedgerow.robust.filtering import Filter, sampling_limit
 from hedgerow.robust.rows import FARTHEST, Frame, Rows
 
@@ -84,7 +83,7 @@ def robust_mean(
         raise InputError("the rows of X differ by more than double precision can hold: use a larger unit")
     if rows.distances[run.kept].max() >= FARTHEST:
         top = math.inf
-    elif sigma and table.d > MAX_EXACT:  # the sketch's estimate is a little low, and the bound needs λmax
+    elif sigma and not covariance.formed:  # the sketch's estimate is a little low, and the bound needs λmax
         top = top_eigenvalue(lambda v: covariance.times(v[:, None])[:, 0], rng.standard_normal(table.d), 1e-3)
 
     spread, inliers = math.sqrt(max(top, 0)) * unit, (1 - contamination) * table.n

@@ -45,11 +45,12 @@ def middle_and_scale(ordered: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Cuts:
-    """Every way to split each of several samples into a core and an upper group of 1 to n/2 rows.
+    """Ways to split each of several samples into a core and an upper group of 1 to n/2 rows.
 
-    Each attribute has shape (samples, n // 2); column m describes the group of the m + 1 highest.
+    Each attribute has a row per sample and a column per cut.
 
     Attributes:
+        size: The number of rows in the group.
         level: The value that divides them.
         gain: The log-likelihood of a Gaussian for each part, less that of one for the whole.
         clearance: The group's mean height above the cut, in its own standard deviations. It is 1 for
@@ -58,6 +59,7 @@ class Cuts:
         separation: The distance between the two means, over the sum of their standard deviations.
     """
 
+    size: Array
     level: Array
     gain: Array
     clearance: Array
@@ -69,24 +71,33 @@ class Cuts:
         ordered = np.sort(samples, axis=1)[:, ::-1]
         middle = ordered[:, [n // 2]].astype(np.float64)
         top, bottom = ordered[:, : n // 2 + 1] - middle, ordered[:, n // 2 :] - middle
-        level, top = (top[:, :-1] + top[:, 1:]) / 2, top[:, :-1]
-        size = np.arange(1, n // 2 + 1)
-        first, second = np.cumsum(top, axis=1), np.cumsum(top * top, axis=1)
+        at = _places(top[:, :-1] - top[:, 1:])
+        first, second = np.cumsum(top[:, :-1], axis=1), np.cumsum(np.square(top[:, :-1]), axis=1)
         total = first[:, -1:] + bottom.sum(axis=1, keepdims=True)
         squares = second[:, -1:] + squared_norms(bottom)[:, None]
+        row, size, strays = np.arange(len(samples))[:, None], at + 1, (at + 1) // 32
+        lowest, below, cap = top[row, at], top[row, size], top[row, strays]
         whole = (squares / n - (total / n) ** 2).clip(1e-30)
-        core_mean = (total - first) / (n - size)
-        core = np.maximum((squares - second) / (n - size) - core_mean**2, 1e-12 * whole)
+        core_mean = (total - first[row, at]) / (n - size)
+        core = np.maximum((squares - second[row, at]) / (n - size) - core_mean**2, 1e-12 * whole)
         # The group's few highest rows are pulled in, so that one stray row cannot hide its shape.
-        strays = size // 32
-        cap = top[:, strays]
-        mean = (first - first[:, strays] + (strays + 1) * cap) / size
-        group = ((second - second[:, strays] + (strays + 1) * cap * cap) / size - mean**2).clip(0)
+        mean = (first[row, at] - first[row, strays] + (strays + 1) * cap) / size
+        group = ((second[row, at] - second[row, strays] + (strays + 1) * cap**2) / size - mean**2).clip(0)
         # A few rows say little about their own width, so it is at least a share of the core's height.
-        group += 0.003 * core + ((2 * level - top) / (2 * size)) ** 2
+        group += 0.003 * core + (below / (2 * size)) ** 2
         share = size / n
         entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
         gain = ((size - n) * np.log(core / whole) - size * np.log(group / whole)) / 2 - n * entropy
-        gain[top == level] = -np.inf  # equal values cannot be parted
-        width = np.sqrt(group)
-        return cls(level + middle, gain, (mean - level) / width, (mean - core_mean) / (width + np.sqrt(core)))
+        gain[lowest == below] = -np.inf  # equal values cannot be parted
+        level, width = (lowest + below) / 2, np.sqrt(group)
+        separation = (mean - core_mean) / (width + np.sqrt(core))
+        return cls(size, level + middle, gain, (mean - level) / width, separation)
+
+
+def _places(gaps: Array) -> Array:
+    """The first 128 places, and after them the widest gap in each of about 256 equal stretches."""
+    first = min(128, gaps.shape[1])
+    step = max((gaps.shape[1] - first) // 256, 1)
+    count = (gaps.shape[1] - first) // step
+    widest = gaps[:, first : first + count * step].reshape(len(gaps), count, step).argmax(axis=2)
+    return np.hstack([np.tile(np.arange(first), (len(gaps), 1)), first + step * np.arange(count) + widest])

@@ -27,7 +27,7 @@ class Frame:
     def fitted(cls, tables: list[Table], by_column: bool, rng: np.random.Generator) -> Self:
         """Medians and spreads from a sample of each table: one spread per column, or one for all."""
         drawn = np.concatenate([_finite_sample(table, rng) for table in tables])
-        ordered = np.sort(drawn.T, axis=1)
+        ordered = np.sort(np.ascontiguousarray(drawn.T), axis=1)
         last = len(drawn) - 1
         centre = ordered[:, last // 2].copy()
         # Wider quantiles, discounted, give a scale to columns that are mostly one value.

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.matrix.checks import Array
 from hedgerow.matrix.density import exponentials
-from hedgerow.robust.covariance import MAX_EXACT, SKETCH_RANK, Covariance, Whitener
+from hedgerow.robust.covariance import SKETCH_RANK, Covariance, Whitener
 from hedgerow.robust.rows import HEAVY_WORK, squared_norms
 
 ALPHA = 4.0
@@ -36,7 +36,7 @@ class Scorer:
         # The policy sharpens with the dimension, or the bulk's d small weights would drown the spikes.
         weights = exponentials(np.append(spectrum, bulk), max(ALPHA, np.log(d)) / max(spectrum[0] - 1, 1.0))
         weights, shared = weights[:-1] - weights[-1], float(weights[-1])
-        if n * d * d > HEAVY_WORK or d > MAX_EXACT:
+        if n * d * d > HEAVY_WORK:
             baseline = baseline.truncated(SKETCH_RANK)
         level = 1 / baseline.rest if len(baseline.variances) < d else 0.0
         trace = float(weights.sum()) + shared * d

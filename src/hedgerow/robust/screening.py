@@ -99,7 +99,7 @@ def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Fra
     foreignness = tails.foreignness()
     weights = (foreignness / max(float(foreignness.max()), 2 * ONSET)) ** 4
     scores = tails.scores(weights, scorer)
-    threshold = scorer.spectrum[0] if core is run.start else baseline.relative_spectrum(core, 1)[0][0]
+    threshold = scorer.spectrum[0] if core is run.start else run.view.values[0] / baseline.variances[0]
 
     groups = _alarming(run)
     suspect = ~run.kept if groups else run.gross

@@ -4,6 +4,7 @@ The leading eigenvectors miss a group that adds less variance than sampling nois
 still makes a long tail along its own direction.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,7 @@ from hedgerow.robust.rows import Frame, Rows, squared_norms
 
 SAMPLE = 3_000
 SAMPLE_ENTRIES = 6_000_000
-FINE_SEARCHES, COARSE_SEARCHES = 192, 128
+FINE_SEARCHES, COARSE_SEARCHES = 256, 96
 COARSE_RANK = 32
 ONSET = 3.0  # a tail begins this many robust standard deviations out
 
@@ -50,25 +51,26 @@ class Tails:
         self.white /= divisors[:, None]
 
         starts = np.concatenate([self._crowded_starts(rng), self._coarse_starts(rng)])
-        self._directions, heights = pursue(self.white, starts, ONSET, 6)
+        self._directions, heights = pursue(self.white, starts, ONSET, 4)
         self.heights, self._middle, self._scale = _standardized(heights * divisors)
 
     def _crowded_starts(self, rng: np.random.Generator) -> Array:
-        """Projections on the rows with the most close neighbours, spread over different neighbourhoods."""
+        """The first turns of searches from the rows with the most neighbours, each in a different place."""
         n, d = self.white.shape
         candidates = np.flatnonzero(
             sample(np.ones(n, bool), min(SAMPLE, SAMPLE_ENTRIES // 4 // d + 200), rng)
         )
         similar = self.white[candidates] @ self.white.T
         similar[np.arange(len(candidates)), candidates] = 0
-        crowding = np.array([np.square(np.square(row.clip(0))).sum() for row in similar])
-        close, chosen = min(4 / np.sqrt(d), 0.9), []
+        # A neighbour's say is capped, or the starts would all go to near-duplicates.
+        chance = 1 / max(math.sqrt(d), 3.5)
+        crowding = np.array([(row - 2.5 * chance).clip(0, chance).sum() for row in similar])
+        chosen = []
         for _ in range(min(FINE_SEARCHES, 4 * d, len(candidates))):
             chosen.append(best := int(crowding.argmax()))
-            crowding[similar[best, candidates] > close] /= 2
+            crowding[similar[best, candidates] > 3 * chance] /= 2
             crowding[best] = -1
-        starts: Array = similar[chosen]
-        return starts
+        return pursue(self.white, similar[chosen], ONSET - 1, 2)[1]
 
     def _coarse_starts(self, rng: np.random.Generator) -> Array:
         """The ends of searches among the leading axes, for large groups that whitening has squeezed."""
