@@ -149,3 +149,17 @@ def test_excel_as_people_lay_it_out(tmp_path):
     save("One", last="12 MW")
     with pytest.raises(InputError, match="row 7 of sheet 'One'"):
         prepare(path)
+
+
+def test_a_stray_comma_does_not_make_points_thousands(tmp_path):
+    assert read_table(saved(tmp_path, 'a,rooms\n1.234,"1,2"\nNA,3\n'))["a"].to_list() == [1.234, None]
+
+
+@pytest.mark.parametrize("below", ["\n1,2,3\n", "1\n1,2,3\n"])
+def test_a_short_first_row_does_not_narrow_the_table(tmp_path, below):
+    assert read_table(saved(tmp_path, "a,b,c\n" + below)).row(-1) == (1, 2, 3)
+
+
+def test_a_nearly_empty_giant_is_refused(tmp_path):
+    with pytest.raises(InputError, match="nearly all empty"):
+        read_table(saved(tmp_path, ",".join(f"c{n}" for n in range(5000)) + "\n1" * 100_000))

@@ -155,6 +155,7 @@ def test_day_or_month_first():
         (["1", "2", "x"], "row 2.*'x'"),
         (["2024-01-01", None], "row 1.*empty cell"),
         (["2024-01-01 00:00+01:00", "2024-01-02 00:00"], "row 1.*no UTC offset"),
+        (["24-03-15", "24-03-16"], "year first or last"),
         ([1.0, 1.5], "row 1.*whole number"),
         ([1, 2**62], "row 1.*too large"),
         ([None, None], "row 0.*empty cell"),
@@ -178,3 +179,11 @@ def test_saved_clock_and_given_unit():
         read([1, 2], unit="month")
     with pytest.raises(ValueError, match="not a clock"):
         Clock.from_json(clock.to_json() | {"count": 0})
+
+
+def test_numbers_are_dates_only_when_all_can_be():
+    assert read([200001], [200000])[0].kind == "integers"
+    assert read([202401, 202402], unit="step")[0].kind == "integers"
+    assert read([45292, 45323])[0].kind == "integers"
+    serials = pl.DataFrame({"date": [45292, 45323], "y": 1.0, "a": 1.0})
+    assert prepare(serials).parts["point"].keys["time"].to_list() == ticks(date(2024, 1, 1), date(2024, 2, 1))

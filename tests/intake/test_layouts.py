@@ -266,3 +266,34 @@ def test_real_quantile_table(shared_data):
     pd.testing.assert_series_equal(
         averaged(prepare(table)).set_index(keys).combined, expected, check_names=False
     )
+
+
+@pytest.mark.parametrize("names", [["shop", "when"], None])
+def test_index_levels_are_never_experts(names):
+    index = pd.MultiIndex.from_product([[7, 9], pd.date_range("2024-01-01", periods=2)], names=names)
+    part = prepare(pd.DataFrame({"y": 1.0, "a": 2.0}, index=index)).parts["point"]
+    assert (part.experts, part.keys["series"].to_list()) == (["a"], [7, 7, 9, 9])
+    assert prepare(pd.DataFrame(WIDE, index=pd.Index([5, 1, 8], name="key"))).roles["experts"] == ["a", "b"]
+
+
+def test_calendar_columns_are_not_experts():
+    assert main_part({"year": [2021, 2020], "y": 1.0, "a": 2.0}).keys["time"].to_list() == [2021, 2020]
+    assert main_part({"year": [2020, 2020], "month": [1, 2], "y": 1.0, "a": 2.0}).experts == ["a"]
+
+
+def test_very_many_pandas_columns():
+    numbers = np.random.default_rng(0).random((3, 1500))
+    table = pd.DataFrame(numbers).assign(y=[1, 2, 3], series="x")
+    assert (prepare(table).parts["point"].wide.to_numpy() == numbers).all()
+
+
+def test_earlier_output_in_a_long_table_is_left_out_with_a_note():
+    intake = prepare(pl.DataFrame(LONG | {"expert": ["combined", "a", "a", "b"]}))
+    assert intake.parts["point"].experts == ["a", "b"]
+    assert "'combined'" in intake.notes[0]
+
+
+def test_a_table_of_outcomes_may_be_empty(tmp_path):
+    (tmp_path / "y.csv").write_text("series,date,y\n")
+    table = {"series": ["x"], "time": [date(2024, 1, 1)], "a": [1.0]}
+    assert main_part(table, outcomes=tmp_path / "y.csv").keys["y"].to_list() == [None]

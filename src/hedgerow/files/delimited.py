@@ -12,9 +12,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
-from hedgerow.files.loaded import Loaded, Reading, check_size, refusing_damage
+from hedgerow.files.loaded import Loaded, Reading, check_density, refusing_damage
 
 _HEAD_CHARACTERS = 1 << 20
+_NARROW = 100  # with no more columns than this, even blank lines cannot blow a file up
 _USUAL_DECIMAL = {",": ".", "\t": ".", "|": ".", " ": ".", ";": None}
 _FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 
@@ -35,8 +36,9 @@ def read_delimited(text: str, name: str, reading: Reading) -> Loaded:
     start, names = find_header(rows)
     skipped = ends[start - 1] if start else 0
     width = max(len(names), *map(len, rows[start:]), 1)
-    check_size(text.count("\n") - skipped, width, name)
-    data = text[sum(map(len, lines[:skipped])) :].encode(errors="replace")
+    if width > _NARROW:
+        check_density(text.count("\n") - skipped, width, len(text), name)
+    data = text.encode(errors="replace")
     fractional = (
         [] if separator != "," or reading.decimal == "," else _fractional(rows[start:], names, reading)
     )
@@ -50,7 +52,7 @@ def read_delimited(text: str, name: str, reading: Reading) -> Loaded:
     for column in body.get_columns()[len(names) :]:
         if (filled := column.str.contains(r"\S")).any():
             raise _too_long(place(filled.arg_true()[0]), len(names), separator)
-    doubtful = separator == "\t" and any(re.fullmatch(r"-?[\d.]+,\d{3}", c) for row in rows for c in row)
+    doubtful = separator != "," and any("," in c and is_numeric(c) for row in rows for c in row)
     return table_in(body, names, name, place, reading, None if doubtful else _USUAL_DECIMAL[separator])
 
 
@@ -103,12 +105,17 @@ def _parse(
 ) -> pl.DataFrame:
     floats = set(fractional)
     schema = {f"column_{n}": pl.Float64 if n in floats else pl.String for n in range(width)}
-    first = (separator * (width - 1) + "\n").encode()  # Polars takes the width from the first line
-    if width == 1:
-        first = b'""\n'
     with refusing_damage(name, "a table"):
         try:
-            return pl.read_csv(first + data, has_header=False, separator=separator, schema=schema).slice(1)
+            return pl.read_csv(
+                data,
+                has_header=False,
+                separator=separator,
+                skip_lines=skipped,
+                schema=schema,
+                missing_columns="insert",
+                raise_if_empty=False,
+            )
         except pl.exceptions.ComputeError:
             if fractional:
                 return _parse(data, separator, width, [], name, skipped)
@@ -118,7 +125,7 @@ def _parse(
 
 def _refuse_malformed(text: str, separator: str, width: int, name: str, skipped: int) -> None:
     """Polars does not say on which line it failed, so find it."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    reader = csv.reader(islice(io.StringIO(text), skipped, None), delimiter=separator, strict=True)
     line = skipped + 1
     with suppress(csv.Error):
         for row in reader:

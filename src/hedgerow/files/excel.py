@@ -83,10 +83,9 @@ def _load(book: Any, sheet: str, kind: str, rows: int | None = None) -> Any:
 def _choose_sheet(book: Any, name: str, wanted: str | int | None) -> str:
     sheets: list[str] = book.sheet_names
     if wanted is not None:
-        known = (
-            {str(number + 1): sheet for number, sheet in enumerate(sheets)} if isinstance(wanted, int) else {}
-        )
-        known = known or {str(n + 1): s for n, s in enumerate(sheets)} | {s.casefold(): s for s in sheets}
+        known = {str(number + 1): sheet for number, sheet in enumerate(sheets)}
+        if not isinstance(wanted, int):
+            known |= {sheet.casefold(): sheet for sheet in sheets}
         if str(wanted).casefold() not in known:
             raise InputError(f"{name} has no sheet {quoted(wanted)}; its sheets are {listed(sheets)}")
         return known[str(wanted).casefold()]

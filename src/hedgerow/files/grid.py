@@ -13,6 +13,7 @@ from hedgerow.files.typed import tidy_text, typed_columns
 HEAD_ROWS = 60  # the header is looked for among this many rows
 Rows = Sequence[Sequence[str | None]]
 _NUMERIC = re.compile(r"\s*[-+−($€£]*\.?\d[\d\s.,:/'eETZ+%)-]*")
+_DATE = r"^\d+[-/.]\d+[-/.]\d"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -125,11 +126,13 @@ def _is_footnote(row: tuple[object, ...]) -> bool:
 
 
 def _is_units(row: tuple[object, ...], below: tuple[object, ...]) -> bool:
-    """A row with no number or date, and with words above several numbers."""
+    """A row with no number or date, with words above several numbers, or above one and with no date."""
     if any(isinstance(cell, float) or is_numeric(str(cell)) for cell in row):
         return False
-    above = [cell for cell, under in zip(row, below, strict=True) if is_numeric(str(under))]
-    return blank_missing(pl.Series(above, dtype=pl.String)).count() > 1
+    pairs = list(zip(row, map(str, below), strict=True))
+    words = blank_missing(pl.Series([cell for cell, under in pairs if is_numeric(under)], dtype=pl.String))
+    undated = any(not cell and re.match(_DATE, under) for cell, under in pairs)
+    return words.count() > (0 if undated else 1)
 
 
 def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:
@@ -144,7 +147,4 @@ def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:
     if is_numeric(above[words[0]][0]) and not reading.is_id(words[0]):
         return True
     lacking = (above[name] for name in frame.columns if not cells.get(name))
-    return any(
-        c.dtype == pl.String and c.str.contains(r"^\d+[-/.]\d+[-/.]\d").fill_null(False).all()
-        for c in lacking
-    )
+    return any(c.dtype == pl.String and c.str.contains(_DATE).fill_null(False).all() for c in lacking)

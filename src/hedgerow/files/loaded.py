@@ -48,6 +48,15 @@ def check_size(rows: int, columns: int, name: str) -> None:
             raise InputError(f"{name} has {size:,} {what}, and the limit is {limit:,}")
 
 
+def check_density(rows: int, columns: int, characters: int, name: str) -> None:
+    """Refuse a text whose table would be so much larger than itself that it could fill memory."""
+    check_size(rows, columns, name)
+    if rows * columns > max(100 * characters, 10_000_000):
+        raise InputError(
+            f"{name} has {rows:,} rows and {columns:,} columns, nearly all empty: use a long table"
+        )
+
+
 @contextmanager
 def refusing_damage(name: str, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Report on one line whatever a parser raises about a file."""
@@ -66,7 +75,7 @@ def frame_of(columns: list[pl.Series], name: str) -> pl.DataFrame:
     names = [column.name for column in columns]
     if len(set(names)) < len(names):
         raise InputError(f"{name} has two columns called {quoted(Counter(names).most_common(1)[0][0])}")
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    return pl.DataFrame(columns if all(names) else dict(zip(names, columns, strict=True)))
 
 
 def quoted(value: object, length: int = 60) -> str:

@@ -69,13 +69,15 @@ def load(source: FilePath, reading: Reading) -> Loaded:
             if path.is_file() and kind in ("parquet", "arrow") and not name.endswith(".gz"):
                 return read_parquet(path, name) if kind == "parquet" else read_arrow(file, name)
             _check_length(path.stat().st_size, name)
-            data = _read_all(file, name)
+            data = file.read() if path.is_file() else _read_all(file, name)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
     return _from_bytes(data, name, kind, reading)
 
 
 def _from_bytes(data: bytes, name: str, kind: str | None, reading: Reading) -> Loaded:
+    if not data:
+        raise InputError(f"{name} is empty")
     if data.startswith(b"\x1f\x8b"):
         with refusing_damage(name, "gzip", EOFError, zlib.error):
             data = _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
@@ -87,10 +89,9 @@ def _from_bytes(data: bytes, name: str, kind: str | None, reading: Reading) -> L
     if kind == "excel":
         return read_excel(data, name, reading)
     text = _decode(data, name, reading.encoding)
-    del data
     start = "".join(text[:200].split())
     if kind == "jsonl" or (kind is None and start.startswith(('{"', "[{"))):
-        return read_records(text, name)
+        return read_records(text, name, reading)
     return read_delimited(text, name, reading)
 
 

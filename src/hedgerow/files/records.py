@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Loaded, check_size, frame_of, quoted, refusing_damage
+from hedgerow.files.loaded import Loaded, Reading, check_density, frame_of, quoted, refusing_damage
+from hedgerow.files.typed import tidy_text
 
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
-_MAX_SPARSITY = 1000  # cells per character; records that share no keys would otherwise fill memory
 
 
-def read_records(text: str, name: str) -> Loaded:
+def read_records(text: str, name: str, reading: Reading) -> Loaded:
     """One row per object. Python's parser is used because it accepts the NaN that Python writes."""
     with refusing_damage(name, "JSON Lines", RecursionError, TypeError, OverflowError):
         found = list(_objects(text, name))
@@ -23,10 +23,9 @@ def read_records(text: str, name: str) -> Loaded:
             raise InputError(f"{name} is empty")
         if text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
             raise InputError(f"{name} is cut short: its array is never closed")
-        check_size(len(found), len(keys), name)
-        if len(found) * len(keys) > _MAX_SPARSITY * len(text):
-            raise InputError(f"{name} is not a table: its {len(found):,} objects have {len(keys):,} keys")
+        check_density(len(found), len(keys), len(text), name)
         columns = [_column(key, [record.get(key) for _, record in found]) for key in keys]
+    columns = [tidy_text(c) if c.dtype == pl.String and reading.is_id(c.name) else c for c in columns]
     starts = [start for start, _ in found]
     return Loaded(frame_of(columns, name), name, lambda row: _line(text, starts[row], name))
 

@@ -9,6 +9,7 @@ from hedgerow.files.cells import FORMULA, blank_missing, decimal_marks, parse_nu
 from hedgerow.files.loaded import Reading, quoted
 
 _CODE = r"^(?:0\d+|\d{19,})$"  # digits that a float would not give back
+_UNTIDY = r"^$|^[ ']|[^ -~]| $"
 _EVIDENCE = 2000  # cells of a column from which its decimal mark is told
 
 
@@ -35,12 +36,12 @@ def typed_columns(
             if plain.dtype.is_float():
                 pointed.append(column)
     shown = {column.name: _marks(column) for column in others}
-    if reading.decimal == "," or usual is None or {","} in shown.values():
+    if reading.decimal == "," or usual is None:
         shown |= {column.name: _marks(column) for column in pointed}
         others += pointed
-    elif pointed:
-        usual = "."
     in_file = {mark for marks in shown.values() if marks for mark in marks}
+    if usual and any(column.dtype.is_float() for column in done.values()):
+        in_file.add(usual)
     for column in others:
         marks = shown[column.name]
         if marks is None:
@@ -53,6 +54,8 @@ def typed_columns(
 
 def tidy_text(column: pl.Series) -> pl.Series:
     """Text without outer spaces, nor the apostrophe that keeps it from being a formula. Empty is null."""
+    if not column.str.contains(_UNTIDY).any():
+        return column
     text = column.str.strip_chars(" \t\n\u00a0\0").str.replace(f"^'({FORMULA})", "${1}").str.normalize("NFC")
     return text.set((text == "").fill_null(False), None)
 
@@ -65,6 +68,8 @@ def _ids(column: pl.Series) -> pl.Series:
 
 def _plain_numbers(column: pl.Series) -> pl.Series | None:
     """The column as numbers, if each cell is missing or is one as a program writes it."""
+    if column.head(1).str.contains(r"\d[-/:]\d").any():
+        return None
     numbers = column.cast(pl.Float64, strict=False)
     if numbers.null_count() > column.null_count():
         unread = column.filter(numbers.is_null())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed, quoted
@@ -63,9 +64,12 @@ class Columns:
 
     def is_id(self, name: str) -> bool:
         """Whether a file's column holds labels, which must keep their spelling even if they look numeric."""
+        return fold(name) in self._ids
+
+    @cached_property
+    def _ids(self) -> set[str]:
         roles = ("series", "expert", "category", "by")
-        given = [label for role in roles for label in self.named(role) or DEFAULT_NAMES.get(role, ())]
-        return fold(name) in map(fold, given)
+        return {fold(name) for role in roles for name in self.named(role) or DEFAULT_NAMES.get(role, ())}
 
 
 def fold(name: str) -> str:

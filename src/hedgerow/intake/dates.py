@@ -51,7 +51,7 @@ def numbers_as_dates(column: pl.Series, *, expected: bool) -> pl.Series | None:
     if not (isinstance(low, int | float) and isinstance(high, int | float)) or not -1e19 < low <= high < 1e19:
         return None
     whole = column.dtype.is_integer() or (column % 1 == 0).all()
-    if low > 20_000 and high < 80_000 and (expected or not whole):
+    if low > _SPREADSHEET_1970 and high < 60_000 and (expected or not whole):
         seconds = ((column.cast(pl.Float64) - _SPREADSHEET_1970) * (DAY // SECOND)).round().cast(pl.Int64)
         return (seconds * SECOND).cast(pl.Datetime("us"))
     if not whole or high < 190_001 or high >= 2**63:
@@ -85,9 +85,9 @@ def parse_iso(text: pl.Series) -> pl.Series | None:
 
 
 def parse_dates(text: pl.Series) -> pl.DataFrame:
-    """For each text, wall-clock ticks if read `dayfirst` and `monthfirst`, and the `offset` from UTC.
+    """For each text, wall-clock ticks if read `dayfirst`, `monthfirst` or `yearfirst`, and a UTC `offset`.
 
-    Each is null where it does not apply.
+    Each is null where it does not apply. `yearfirst` applies only to years of two digits.
     """
     pieces = text.str.strip_chars().str.to_uppercase().str.extract_groups(_PIECES).struct.unnest()
     written = pieces["date"].unique()
@@ -100,6 +100,7 @@ def parse_dates(text: pl.Series) -> pl.DataFrame:
             "date": written,
             "dayfirst": plain.fill_null(_read(tidy, _DAY_FIRST)),
             "monthfirst": plain.fill_null(_read(tidy, _MONTH_FIRST)),
+            "yearfirst": _read(tidy, {r"^\d\d-\d\d-\d\d$": "%y-%m-%d"}),
         }
     )
     hour = pl.col("hour").cast(pl.Int64, strict=False)
@@ -110,7 +111,7 @@ def parse_dates(text: pl.Series) -> pl.DataFrame:
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     offset = sign * (_whole("hours") * HOUR + _whole("minutes") * MINUTE)
     return pieces.join(days, on="date", how="left", maintain_order="left").select(
-        pl.col("dayfirst", "monthfirst") + time,
+        pl.col("dayfirst", "monthfirst", "yearfirst") + time,
         offset=pl.when(pl.col("zone").is_not_null() | pl.col("sign").is_not_null()).then(offset),
     )
 

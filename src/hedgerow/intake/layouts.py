@@ -56,6 +56,10 @@ def understand(
         keys = keys.with_columns(keying.read_outcome(picker, keys))
         parts, finish = _long(picker, keys, columns) if is_long else _wide(picker, keys, columns)
     main = next(iter(parts.values()))
+    if is_long and main.long is not None and main.long.height < keys.height:
+        named = values.labels(table, picker.roles["expert"][0]).cast(pl.String)
+        if "combined" not in main.experts and (named == "combined").any():
+            notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
     if main.kind == "classes":
         keying.check_one_class(main.keys, lambda row: main.place(row, None))
     if outcomes is not None:

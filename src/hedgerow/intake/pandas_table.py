@@ -16,10 +16,13 @@ from hedgerow.intake.table import Table
 
 @dataclass(frozen=True)
 class PandasTable(Table):
-    """`frame` starts with the levels of the index that are named in `levels`."""
+    """`frame` starts with levels of the index: `levels` has their names and numbers."""
 
     original: Any
-    levels: list[str]
+    levels: dict[str, int]
+
+    def index_names(self) -> list[str]:
+        return list(self.levels)
 
     def native(self, frame: pl.DataFrame) -> Any:
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame}, copy=False)
@@ -30,11 +33,11 @@ class PandasTable(Table):
     def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
         positions = [self.frame.get_column_index(name) - len(self.levels) for name in kept]
         base = self.original.iloc[:, [at for at in positions if at >= 0]].take(rows.to_numpy())
-        unwanted = [name for name in self.levels if name not in kept]
-        if len(unwanted) == len(self.levels):
+        wanted = {number for name, number in self.levels.items() if name in kept}
+        if not wanted:
             base = base.reset_index(drop=True)
-        elif unwanted:
-            base = base.droplevel([level for level in base.index.names if str(level) in unwanted])
+        elif unwanted := sorted(set(range(base.index.nlevels)) - wanted):
+            base = base.droplevel(unwanted)
         return _beside(base, columns)
 
 
@@ -46,17 +49,31 @@ def from_pandas(source: Any, name: str, place: Callable[[int], str]) -> PandasTa
         raise InputError(f"{name} has {source.columns.nlevels} rows of column names: flatten them to one")
     check_size(len(source), len(source.columns), name)
     labels = [str(label) for label in source.columns]
-    levels = {}
+    levels: dict[str, int] = {}
+    columns = []
     for number, label in enumerate(source.index.names):
         values = source.index.get_level_values(number)
         dated = isinstance(values, pd.DatetimeIndex | pd.PeriodIndex) or values.inferred_type == "date"
-        if label is None and dated and not any(fold(other) in DEFAULT_NAMES["time"] for other in labels):
-            label = "time"
+        if label is None and dated:
+            timed = any(fold(other) in DEFAULT_NAMES["time"] for other in [*labels, *levels])
+            label = f"level_{number}" if timed else "time"
+        elif label is None and source.index.nlevels > 1 and not any(source.index.names):
+            label = f"level_{number}"
         if label is not None and str(label) not in labels:
-            levels[str(label)] = pd.Series(values, copy=False)
-    named = [*levels.items(), *zip(labels, (column for _, column in source.items()), strict=True)]
-    frame = frame_of([_to_polars(column).alias(label) for label, column in named], name)
-    return PandasTable(frame, name, place, source, list(levels))
+            levels[str(label)] = number
+            columns.append(_to_polars(pd.Series(values, copy=False)).alias(str(label)))
+    return PandasTable(frame_of(columns + _columns(source, labels), name), name, place, source, levels)
+
+
+def _columns(source: Any, labels: list[str]) -> list[pl.Series]:
+    """pandas is slow to hand out columns one by one, so very many floats are taken as one block."""
+    floats = np.flatnonzero(source.dtypes == np.float64) if len(labels) > 1000 else np.empty(0, int)
+    block: Any = np.ascontiguousarray(source.iloc[:, floats].to_numpy().T) if len(floats) else []
+    arrays = dict(zip(floats.tolist(), block, strict=True))
+    return [
+        pl.Series(label, arrays[at]) if at in arrays else _to_polars(source.iloc[:, at]).alias(label)
+        for at, label in enumerate(labels)
+    ]
 
 
 def _to_polars(column: Any) -> pl.Series:

@@ -14,7 +14,10 @@ from hedgerow.intake.table import Table
 
 OUR_OUTPUT = re.compile(r"combined(-(lo|hi)-[\d.]+|_ql[\d.]+)?")
 _INDEX = re.compile(r"|unnamed:?_*\d*(\.\d+)?|index|level_\d|__index_level_\d__|\.\.\.\d+|#")
-_BOOKKEEPING = re.compile(r"row(_?(nr|no|num|number|id|index))?|id|idx|n[or]\.?|horizon|step|fold|window")
+_CALENDAR = re.compile(r"t|period|step|round|year|quarter|month|week|weekday|day|hour")
+_BOOKKEEPING = re.compile(
+    rf"row(_?(nr|no|num|number|id|index))?|id|idx|n[or]\.?|horizon|fold|window|{_CALENDAR.pattern}"
+)
 _AMOUNT = r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$"  # a number, perhaps with a sign or a unit
 _NAMED = ("outcome", "time", "origin", "series", "expert", "forecast", "quantile", "category", "as_of")
 
@@ -40,7 +43,10 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
     numeric = [name for name in outcomes if table.frame[name].dtype != pl.String]
     picker.choose("outcome", numeric or outcomes)
     if "time" not in picker.roles:
-        picker.choose("time", dated_columns(picker))
+        picker.choose(
+            "time", [name for name in dated_columns(picker) or _counters(picker) if name not in chosen]
+        )
+    _use_index(picker, chosen)
     if "quantile" not in picker.roles:
         picker.choose("category", [name for name in candidates("category") if _holds_classes(picker, name)])
     elif "category" in picker.roles:
@@ -80,6 +86,26 @@ def notes_on_ignored(picker: Picker) -> list[str]:
     if not dated:
         return []
     return [f"Dates in {listed(dated)} are not used. If they are times of issue, pass {option('origin')}."]
+
+
+def _counters(picker: Picker) -> list[str]:
+    """The one column of integers that is named like a count of periods, if nothing else tells the time."""
+    frame = picker.table.frame
+    found = [n for n in picker.free() if _CALENDAR.fullmatch(fold(n)) and frame[n].dtype.is_integer()]
+    return found if len(found) == 1 and fold(found[0]) in ("t", "period", "step", "round", "year") else []
+
+
+def _use_index(picker: Picker, chosen: set[str]) -> None:
+    """A pandas index holds keys, never forecasts. Beside a level of times, other levels name the series."""
+    levels = picker.table.index_names()
+    if left := [name for name in levels if name in picker.free() and name not in chosen]:
+        dated = dated_columns(picker)
+        left = [
+            name for name in left if name not in dated and fold(name) not in ("horizon", "class", "category")
+        ]
+        picker.give(
+            "series" if picker.one("time") in levels and "series" not in picker.roles else "ignored", left
+        )
 
 
 def _choose_long(picker: Picker, experts: list[str], forecasts: list[str]) -> None:

@@ -31,6 +31,10 @@ class Table:
     name: str
     place: Callable[[int], str]
 
+    def index_names(self) -> list[str]:
+        """The columns that come from a pandas index."""
+        return []
+
     def cell(self, row: int, column: str) -> str:
         """Words for where a cell stands."""
         return f"{self.place(row)}, column {quoted(column)}"

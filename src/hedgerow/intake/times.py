@@ -1,5 +1,6 @@
 """Turns a table's time columns into ticks of one clock."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.intake.clock import OFFSETS, Clock, ClockKind, parse_unit
+from hedgerow.intake.columns import fold
 from hedgerow.intake.dates import numbers_as_dates, parse_dates, parse_iso
 from hedgerow.intake.table import Table, first_true
 from hedgerow.intake.units import with_offset, with_unit
@@ -41,7 +43,7 @@ class Timekeeper:
         if not names:
             self._agree("rows", f"{table.name} has no time column")
             return {"time": pl.int_range(table.frame.height, dtype=pl.Int64, eager=True).alias("time")}
-        columns = {name: self._typed(table, name) for name in names.values()}
+        columns = self._numbers_to_dates({name: self._typed(table, name) for name in names.values()})
         texts = {name: column for name, column in columns.items() if column.dtype == pl.String}
         read = self._read_texts(table, texts)
         read |= {name: _read_typed(table, c) for name, c in columns.items() if name not in texts}
@@ -88,7 +90,7 @@ class Timekeeper:
             raise InputError(f"{has}, but {other} has {_KINDS[self._clock.kind]}")
 
     def _typed(self, table: Table, name: str) -> pl.Series:
-        """The column as Int64, a temporal type, or text that has yet to be parsed."""
+        """The column as numbers, a temporal type, or text that has yet to be parsed."""
         column = table.frame[name]
         if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
@@ -107,17 +109,24 @@ class Timekeeper:
             return column
         if not column.dtype.is_numeric():
             raise InputError(f"column {name!r} of {table.name} holds {column.dtype}, not dates or integers")
-        column = column.fill_nan(None) if column.dtype.is_float() else column
-        if (self._clock is None or self._clock.kind == "instants") and (
-            dates := numbers_as_dates(column, expected=self._clock is not None)
-        ) is not None:
-            return dates
-        whole = column.cast(pl.Int64, strict=False)
-        if column.dtype != pl.Int64:
-            table.refuse(name, whole.ne_missing(column), "is neither a date nor a whole number")
-        if max(map(abs, _extent(whole))) > _TICK_LIMIT:
-            table.refuse(name, ~whole.is_between(-_TICK_LIMIT, _TICK_LIMIT), "is too large for a time")
-        return whole
+        return column.fill_nan(None) if column.dtype.is_float() else column
+
+    def _numbers_to_dates(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        """Read numbers such as 20240131 as dates, in all the columns or in none."""
+        counted = self._unit is not None and re.fullmatch(r"\d*\s*(steps?)?", str(self._unit))
+        if counted or (self._clock is not None and self._clock.kind != "instants"):
+            return columns
+        numeric = {name: c for name, c in columns.items() if c.dtype.is_numeric() and c.count()}
+        expected = self._clock is not None or any(
+            not column.dtype.is_numeric() or re.search(r"^ds$|date|timestamp", fold(name))
+            for name, column in columns.items()
+        )
+        dates = {}
+        for name, column in numeric.items():
+            if (found := numbers_as_dates(column, expected=expected)) is None:
+                return columns
+            dates[name] = found
+        return columns | dates
 
     def _read_texts(self, table: Table, texts: Mapping[str, pl.Series]) -> dict[str, _Times]:
         """Parse each distinct text once. All columns help to tell the day from the month."""
@@ -135,6 +144,13 @@ class Timekeeper:
         refuse(day.is_null() & month.is_null(), "is not a date: write it like 2024-01-31 or 2024-01-31 18:00")
         if self._dayfirst is None and not day.equals(month):
             dotted = distinct.str.contains(r"^\d\d?\.\s?\d\d?\.").all()
+            if not (year := parsed["yearfirst"]).has_nulls():
+                spans = [_span(reading) for reading in (day, month) if not reading.has_nulls()]
+                refuse(
+                    year.is_not_null() & (_span(year) < min(spans, default=0)),
+                    "could have the year first or last: write four digits, or if it is last "
+                    "pass dayfirst=True or False (--dayfirst or --monthfirst)",
+                )
             if not (day.has_nulls() or month.has_nulls() or dotted):
                 refuse(
                     day != month,
@@ -182,9 +198,19 @@ def _extent(column: pl.Series) -> tuple[int, int]:
     return (low, high) if isinstance(low, int) and isinstance(high, int) else (0, 0)
 
 
+def _span(column: pl.Series) -> int:
+    low, high = _extent(column)
+    return high - low
+
+
 def _read_typed(table: Table, column: pl.Series) -> _Times:
-    if column.dtype == pl.Int64:
-        return _Times("integers", column)
+    if column.dtype.is_numeric():
+        whole = column.cast(pl.Int64, strict=False)
+        if column.dtype != pl.Int64:
+            table.refuse(column.name, whole.ne_missing(column), "is neither a date nor a whole number")
+        if max(map(abs, _extent(whole))) > _TICK_LIMIT:
+            table.refuse(column.name, ~whole.is_between(-_TICK_LIMIT, _TICK_LIMIT), "is too large for a time")
+        return _Times("integers", whole)
     zone = column.dtype.time_zone if isinstance(column.dtype, pl.Datetime) else None
     ticks = column.cast(pl.Datetime("us", zone), strict=False).to_physical()
     low, high = _extent(ticks)
