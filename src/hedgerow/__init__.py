@@ -24,6 +24,7 @@ _MODULES = {
         "BOA", "MLEWA", "OGD", "AdaHedge", "Auto", "FixedShare", "FollowTheLeader", "Hedge", "MLPoly", "MLProd",
         "Mean", "Median", "Ridge", "Rule", "TunedHedge", "Weigher", "WeightedMajority",
     ],
+    "tables": ["Comparison", "Result", "combine", "compare", "inspect"],
     "robust": ["outlier_scores", "robust_mean", "screen"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and the archive format of saved state."""
 
+import glob
 import json
 import math
 import os
@@ -38,6 +39,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch(path: Path) -> None:
+    """Delete what killed writers of `path` left behind. No writer may be at work."""
+    pattern = f".{glob.escape(path.stem[:80])}.{'[0-9a-f]' * 8}.partial{glob.escape(path.suffix)}"
+    for leftover in path.parent.glob(pattern):
+        leftover.unlink(missing_ok=True)
 
 
 def save_archive(

@@ -65,7 +65,7 @@ class Cells:
     def of_matrix(cls, matrix: NDArray[Any]) -> "Cells":
         """From a float32 or float64 matrix with any strides, without a copy."""
         if matrix.dtype == np.float64 and matrix.flags.c_contiguous and matrix.flags.aligned:
-            return cls(*matrix.shape, {"rows": matrix})  # type: ignore[call-arg]
+            return cls(len(matrix), matrix.shape[1], {"rows": matrix}, matrix)
         columns = address_of(matrix) + matrix.strides[1] * np.arange(matrix.shape[1])
         fields = {"columns": columns, "stride": matrix.strides[0], "single": matrix.itemsize == 4}
         return cls(len(matrix), len(columns), fields, matrix)
@@ -86,6 +86,18 @@ class Cells:
     def blank(self) -> NDArray[np.float64]:
         """Room for one number per cell, as `Source.write` lays them out."""
         return np.empty(len(self.fields["values"]) if "values" in self.fields else (self.length, self.width))
+
+    def dense(self, rows: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[np.float64]:
+        """Some rows as a matrix, with NaN for what is absent: of the forecasts, or of a filled `blank`."""
+        if "starts" not in self.fields:
+            whole = self.owner if values is None else values
+            return np.column_stack([c[rows] for c in whole]) if isinstance(whole, list) else whole[rows]  # type: ignore[no-any-return]
+        starts, matrix = self.fields["starts"], np.full((len(rows), self.width), np.nan)
+        counts = starts[rows + 1] - starts[rows]
+        entries = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        found = (self.fields["values"] if values is None else values)[entries]
+        matrix[np.repeat(np.arange(len(rows)), counts), self.fields["lanes"][entries]] = found
+        return matrix
 
     def attach(self, source: Source) -> None:
         for name, value in self.fields.items():

@@ -1,7 +1,7 @@
 """A rule, a loss and a choice of linearisation, resolved into what the loop needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -119,6 +119,13 @@ class Method:
             if wanted != saved[name]:
                 raise StateError(f"the state was made with {name} {saved[name]}, not {wanted}")
         return method
+
+    @classmethod
+    def shaped_like(cls, saved: dict[str, Any]) -> "Method":
+        """A method whose records are those of a saved state, with stand-ins for users' functions."""
+        rule = as_rule(saved["rule"].replace("rate=...", "rate=1"))
+        rule = replace(rule, rate=lambda t: 1.0) if "..." in saved["rule"] else rule  # type: ignore[call-arg]
+        return cls.of(rule, "square" if "..." in saved["loss"] else saved["loss"], saved["gradient"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.rule, self.loss, self.linearised)

@@ -1,7 +1,6 @@
 """Plays a whole tape: sets up the jobs, and keeps what the caller asked for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from hedgerow.engine.cells import Cells, doubles
 from hedgerow.engine.job import Job, Stream
 from hedgerow.engine.method import Method, Place
 from hedgerow.engine.tally import Tally
-from hedgerow.engine.tape import Tape, ring_size
+from hedgerow.engine.tape import Tape, changed, ring_size
 from hedgerow.engine.threads import LARGE, play_streams, thread_count
 from hedgerow.errors import InputError
+from hedgerow.rules.auto.pool import Bucket
 from hedgerow.rules.forecaster import Round
 
 _STATE_CELLS = 1 << 20  # doubles of state that are held at once, unless one stream per thread needs more
@@ -35,7 +35,9 @@ class Work:
         starts: The state that each stream resumes from. It is not changed.
         kept: The rounds that the tape's slots point to. New ones are written into it.
         roster: The expert in each stream's lane, if lanes are not experts; out of `experts`.
-        equip: Finishes setting up each job.
+        buckets: For the default rule, what the pool advises. The tape's tags point into it, and so do
+        final_tags: for each stream's current weights.
+        scouting: Instead of a real run, add up this many buckets.
     """
 
     method: Method
@@ -50,7 +52,22 @@ class Work:
     kept: Round | None = None
     roster: NDArray[np.int64] | None = None
     experts: int = 0
-    equip: Callable[[Job], None] = lambda job: None
+    buckets: Bucket | None = None
+    final_tags: NDArray[np.int64] | None = None
+    scouting: int = 0
+
+    def only(self, stream: int) -> "Work":
+        """The same work, cut down to one stream."""
+        one, tape = slice(stream, stream + 1), self.tape
+        resumed = None if tape.resumed is None else tape.resumed[one]
+        each = {name: getattr(self, name) for name in ("parameters", "roster", "final_tags")}
+        each |= {"prior": self.prior} if self.prior is not None and self.prior.ndim == 2 else {}
+        return replace(
+            self,
+            tape=changed(tape, offsets=tape.offsets[stream : stream + 2], resumed=resumed),
+            starts=self.starts and self.starts.take(one),
+            **{name: array[one] for name, array in each.items() if array is not None},
+        )
 
 
 @dataclass
@@ -64,6 +81,7 @@ class Played:
             out of `doubt_count`.
         saved: The streams as they were after their last forecast.
         history: For a single stream, its tally at up to 128 moments.
+        buckets: What scouting added up.
     """
 
     predictions: NDArray[np.float64]
@@ -74,6 +92,7 @@ class Played:
     doubts: NDArray[np.int64] = field(init=False)
     doubt_count: int = field(init=False)
     history: Tally | None = None
+    buckets: Bucket | None = None
 
 
 def check_room(records: int, size: int, what: str) -> None:
@@ -94,12 +113,14 @@ def run(
         work.forecasts.blank() if keep_weights else None,
         fresh.zeros(width, streams) if save else None,
     )
-    ring, cells = ring_size(tape), int(tape.offsets[-1]) * width
+    check_room(work.scouting, Bucket.size(width), "times and horizons to pool")
+    ring, cells = ring_size(tape), int(tape.offsets[-1] - tape.offsets[0]) * width
     check_room(ring, method.round_type.size(width), "rounds that wait for their outcome")
     jobs = [_job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))]
     if history:
+        starts_at = 0 if work.starts is None else work.starts.rounds[0]
         jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
-        jobs[0].snapshot_step = -(-max(int(tape.offsets[-1]), 1) // _SNAPSHOTS)
+        jobs[0].snapshot_step = -(-max(int(starts_at) + cells // width, 1) // _SNAPSHOTS)
     states = fresh.zeros(width, min(streams, max(_STATE_CELLS // fresh.size(width), 8 * len(jobs))))
     tallies, batch = [], max(len(states.data), 1)
     for first in range(0, max(streams, 1), batch):
@@ -113,8 +134,12 @@ def run(
     played.doubt_count = sum(int(job.context.doubt_count) for job in jobs)
     doubts = np.concatenate([job.context.doubts[: job.context.doubt_count] for job in jobs])
     played.doubts = doubts[np.lexsort(doubts.T[::-1])][:MOST_DOUBTS]
+    if work.scouting:
+        played.buckets = jobs[0].context.buckets
+        for job in jobs[1:]:
+            played.buckets.data[...] += job.context.buckets.data
     if history:
-        taken = jobs[0].snapshots.data[: int(states.rounds[0]) // jobs[0].snapshot_step + 1]
+        taken = jobs[0].snapshots.data[jobs[0].snapshots.rounds > 0]
         played.history = Tally.of(method, type(fresh)(np.concatenate([taken, states.data]), width))
     return played
 
@@ -137,5 +162,8 @@ def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> J
     for name, target in pointers.items():
         if target is not None:
             setattr(job, name, target)
-    work.equip(job)
+    if work.scouting:
+        job.context.buckets, job.context.scouting, job.review = Bucket.zeros(width, work.scouting), 1, 0
+    elif work.buckets is not None:
+        job.context.buckets, job.context.final_tags = work.buckets, work.final_tags
     return job

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.cells import doubles, integers
 from hedgerow.lanes import Doubles, Integers, Record
@@ -26,6 +27,7 @@ class Tape(Record):
     queue: Integers  # the positions in the order of learning, if that differs
     slots: Integers  # where a round that outlives the run is kept, or −1
     tags: Integers
+    reached: Integers  # for `longest_wait` to fill: the turn at which each stream's last forecast leaves it
 
     def queued(self, turn: int) -> int:
         return self.queue[turn] if self.queue else turn  # type: ignore[no-any-return]
@@ -45,6 +47,8 @@ class Tape(Record):
         for stream in range(self.streams):
             turn, stop = self.offsets[stream], self.offsets[stream + 1]
             for position in range(turn + (self.resumed[stream] if self.resumed else 0), stop + 1):
+                if position == stop and self.reached:
+                    self.reached[stream] = turn
                 while turn < position and (position == stop or self.is_due(turn, position)):
                     waiting = self.queued(turn)
                     is_known = self.outcomes[waiting] == self.outcomes[waiting]
@@ -68,6 +72,16 @@ def changed(tape: Tape, **arrays: Any) -> Tape:
     """A copy of `tape` with some of its arrays replaced."""
     kept = {name: getattr(tape, name) for name in tape.fields if name != "streams"}
     return make_tape(**kept | arrays)
+
+
+def unlearned(tape: Tape) -> NDArray[np.bool_]:
+    """For each position, whether its outcome is not yet due when its stream's rounds run out."""
+    probe = changed(tape, reached=np.zeros(tape.streams, np.int64))
+    bind(probe, "longest_wait")()
+    is_waiting = np.arange(len(tape.outcomes)) >= np.repeat(probe.reached, np.diff(tape.offsets))
+    if tape.queue is not None:
+        is_waiting[tape.queue] = is_waiting.copy()
+    return is_waiting
 
 
 def ring_size(tape: Tape) -> int:

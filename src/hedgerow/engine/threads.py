@@ -28,7 +28,7 @@ def play_streams(
     jobs: Sequence[Any], offsets: NDArray[Any], first: int, last: int, explain: Callable[[Any, int], BaseException]
 ) -> None:
     """Play streams `first` to `last` on one thread per job. Of several faults, the earliest is raised."""
-    plays, failures = [bind(job, "play", tailored=offsets[-1] * job.width > LARGE) for job in jobs], []
+    plays, failures = [bind(job, "play", tailored=(offsets[-1] - offsets[0]) * job.width > LARGE) for job in jobs], []
     edges = [first, last]
     if len(jobs) > 1:
         cuts = np.searchsorted(offsets, np.linspace(offsets[first], offsets[last], 16 * len(jobs))[1:-1])

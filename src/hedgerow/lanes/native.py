@@ -55,8 +55,9 @@ def _source_digest() -> bytes:
 
 
 def _parts(annotation: Any) -> Iterator[Any]:
-    """A kind's class, and those of all the records that it holds."""
+    """A kind's class and count, and those of all the records that it holds."""
     yield (item := annotation.item)
+    yield str(annotation.count)
     for kind, _ in getattr(item, "fields", {}).values():
         yield from _parts(kind)
 
@@ -66,9 +67,10 @@ def _cache_file(entries: dict[str, Entry], blocks: int) -> Path | None:
     parts = [function for function, _ in entries.values()]
     parts += [part for _, args in entries.values() for arg in args for part in _parts(Kind.of(arg))]
     names = [f"{part.__module__}.{part.__qualname__}" for part in parts if not isinstance(part, str)]
+    counts = [part for part in parts if isinstance(part, str)]
     if not all(name.startswith(("builtins.", "numpy.", *(f"hedgerow.{f}" for f in _COMPILED_SOURCES))) for name in names):
         return None
-    return cache_folder() / hashlib.sha256(_source_digest() + repr([*entries, *names, blocks]).encode()).hexdigest()[:32]
+    return cache_folder() / hashlib.sha256(_source_digest() + repr([*entries, *names, *counts, blocks]).encode()).hexdigest()[:32]
 
 
 def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:

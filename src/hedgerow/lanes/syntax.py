@@ -180,7 +180,8 @@ def _is_set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.extract_value(args[0], 1)
+    count = signature.args[0].kind.count
+    return INTEGER(count) if count else builder.extract_value(args[0], 1)
 
 
 def _fields(record: View) -> dict[str, Any]:
@@ -227,7 +228,7 @@ teach(operator.getitem, 2, _getitem_signature, _getitem)
 teach(operator.setitem, 3, _setitem_signature, _setitem)
 for _truth in (bool, operator.truth):
     teach(_truth, 1, lambda v: types.boolean(v) if isinstance(v, View) and v.kind.outside else None, _is_set)
-teach(len, 1, lambda v: types.int64(v) if is_stored(v) else None, _length)
+teach(len, 1, lambda v: types.int64(v) if isinstance(v, View) and (is_stored(v) or v.kind.count) else None, _length)
 infer_getattr(_Fields)
 lower_getattr_generic(View)(_getattr)
 lower_setattr_generic(View)(_setattr)

@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from hedgerow.lanes import Vector, compiled, native
 from hedgerow.losses.judge import LIMIT, Judge
 from hedgerow.named import spell
@@ -38,6 +40,11 @@ class Loss:
     def score(self, average: Any) -> Any:
         """An average loss as it is reported, under `label`."""
         return average
+
+    def of_arrays(self, y: Any, f: Any, parameter: float | None = None) -> Any:
+        """The loss, elementwise, in NumPy. NaN in gives NaN out."""
+        with np.errstate(all="ignore"):
+            return self.value(y, f, self.parameter if parameter is None else parameter) + 0.0 * (y + f)
 
     def attach(self, judge: Judge, large: bool) -> Any:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hedgerow.errors import InputError
 from hedgerow.lanes.callbacks import Callback
 from hedgerow.losses.base import Loss
@@ -35,6 +37,10 @@ class CustomLoss(Loss):
     @property
     def is_convex(self) -> bool:
         return self.convex
+
+    def of_arrays(self, y: Any, f: Any, parameter: float | None = None) -> Any:
+        each = np.vectorize(lambda y, f: self.function(y, f) if y == y and f == f else np.nan, otypes=[float])
+        return each(y, f)
 
     def attach(self, judge: Judge, large: bool) -> Any:
         known = self.__dict__.setdefault("_callbacks", {})

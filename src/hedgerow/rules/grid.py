@@ -27,7 +27,6 @@ class GridRound(Round):
 class Grid(Forecaster):
     round_type = GridRound
 
-    size_used: int
     spans: float
     rounds: float
     members: Annotated[Sequence[Accountable], Count(_MOST)]
@@ -38,16 +37,16 @@ class Grid(Forecaster):
 
     def admit(self, prior: Vector) -> None:
         self.chooser.admit(self.used)
-        for m in range(self.size_used):
+        for m in range(len(self.members)):
             self.members[m].admit(prior)
 
     def issue(self, round: GridRound, context: Context, weights: Vector) -> float:
-        for m in range(self.size_used):
+        for m in range(len(self.members)):
             member = self.members[m]
             round.proposals[m] = member.mix(round.x, round.awake, member.work)
         forecast = self.chooser.mix(round.proposals, self.used, self.shares)
         weights[:] = 0.0
-        for m in range(self.size_used):
+        for m in range(len(self.members)):
             weights += self.shares[m] * self.members[m].work
         return forecast
 
@@ -55,7 +54,7 @@ class Grid(Forecaster):
         y, forget = context.outcome, self.chooser.forget
         self.spans = faded(self.spans, forget) + self.members[0].span_of(context.regret)
         self.rounds = faded(self.rounds, forget) + 1.0
-        for m in range(self.size_used):
+        for m in range(len(self.members)):
             member = self.members[m]
             if self.heat[m] > 0.0:
                 member.temperature = self.heat[m] * self.spans / self.rounds
@@ -70,7 +69,7 @@ def grid_of(member: type[Accountable], size: int) -> type[Grid]:
 
 
 def start_grid(grid: Any, heats: Sequence[float], forget: float) -> None:
-    grid.size_used, grid.chooser.forget = len(heats), forget
+    grid.chooser.forget = forget
     grid.heat[: len(heats)], grid.used[: len(heats)] = heats, 1.0
     for member in grid.members:
         member.forget = forget

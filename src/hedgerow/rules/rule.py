@@ -52,8 +52,9 @@ class Rule:
     most_experts: ClassVar[int] = 2_000_000
     unproven: ClassVar[str] = "no published bound covers this rule in the form in which it is run"
 
-    def __init_subclass__(cls) -> None:
-        RULES.setdefault(plain(cls.__name__), cls)
+    def __init_subclass__(cls, listed: bool = True) -> None:
+        if listed:
+            RULES.setdefault(plain(cls.__name__), cls)
 
     def __post_init__(self) -> None:
         checks.number("forget", self.forget, 0, 1, "[)")

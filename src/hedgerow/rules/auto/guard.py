@@ -46,7 +46,7 @@ class Guard(Record):
         round.median = median(x, awake, median_weights)
         usual = maximum(self.distances / (self.weights + 1e-300), round.scale)
         far = (awake > 0.0) & (abs(x - round.median) > FORECAST_TOLERANCE * usual)
-        if anyof(far) and total(awake > 0.0) >= 3.0:
+        if anyof(far) and total(awake > 0.0) >= 3.0 and context.judge.high > 1.0:
             context.work[:] = abs(x - round.median)
             floor = middle(context.work, awake)[1]
             if self.rounds < SETTLING or round.scale == 0.0:

@@ -49,6 +49,7 @@ class Auto(Rule):
         forecaster.stays_inside, stack.corrects = self.inside, self.correct
         forecaster.memory.rates[: len(RATES)] = stack.memory.rates[: len(RATES)] = RATES
         stack.recent.forget, stack.nimble.forget, stack.leader.forget = KNOBS[12:15]
+        stack.shuns_median = not self.correct and loss.limits == (0, 1)
         stack.leader.temperature = 1.0
         for weigher, forget in ((stack.blender, KNOBS[15]), (stack.hedger, KNOBS[16])):
             weigher.forget, weigher.prior, weigher.log_count = forget, 1.0, np.log(weigher.width)

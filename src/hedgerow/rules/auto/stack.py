@@ -45,6 +45,7 @@ class StackContext(Context):
 
 class Stack(Record):
     corrects: int
+    shuns_median: int  # whose weights would differ from one class to the next
     steady: MultiRate
     recent: MultiRate
     nimble: Polynomial
@@ -69,7 +70,7 @@ class Stack(Record):
         proposals[NIMBLE] = self.nimble.mix(x, trust, shares[NIMBLE])
         proposals[LEADER] = self.leader.mix(x, trust, shares[LEADER])
         shares[POOL][:] = 0.0
-        round.offered[POOL] = 0.0
+        round.offered[POOL], round.offered[MEDIAN] = 0.0, 1.0 - self.shuns_median
 
     def consult(self, round: StackRound, context: StackContext, bucket: Bucket) -> None:
         weights = context.shares[POOL]
