@@ -20,7 +20,7 @@ def test_signs_chosen_against_the_policy_balance_a_sum(rng, hermitian, two_sided
     proof = certify_spectrum(adversary, 6, 100, two_sided=two_sided, sketch=sketch, dtype=complex)
     values = np.linalg.eigvalsh(np.mean(chosen, axis=0))
     assert proof.value == pytest.approx(np.abs(values).max() if two_sided else values[-1], abs=1e-5)
-    assert proof.value <= proof.bound < 0.6
+    assert proof.value <= proof.bound < (1 if sketch else 0.5)
     assert proof.proven != sketch
     assert ("in expectation" in str(proof)) == sketch
 

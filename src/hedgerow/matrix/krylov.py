@@ -26,24 +26,24 @@ class Lanczos:
 
     def __iter__(self) -> Iterator[Array]:
         """Yield each basis vector once its entries are known. Stop if the space is invariant."""
-        axpy, dot, norm = linalg.get_blas_funcs(("axpy", "dotc", "nrm2"), (self._start,))
+        axpy, dot, norm, scale = linalg.get_blas_funcs(("axpy", "dotc", "nrm2", "scal"), (self._start,))
         previous = vector = self._start / norm(self._start)
         coupling = size = 0.0
         while True:
             following = axpy(previous, self._product(vector), a=-coupling)
             entry = float(dot(vector, following).real)
             following = axpy(vector, following, a=-entry)
-            coupling = float(norm(following))
+            square = float(dot(following, following).real)  # faster than nrm2, where its range allows
+            coupling = square**0.5 if 1e-280 < square < 1e280 else float(norm(following))
             if not np.isfinite(coupling + entry):
                 raise InputError("a product with the gains gave NaN or infinity")
             self.diagonal.append(entry)
             self.couplings.append(coupling)
             yield vector
             size = max(size, abs(entry), coupling)
-            if coupling <= 1e-14 * size:
+            if coupling <= max(1e-14 * size, 1e-308):
                 return
-            following /= coupling
-            previous, vector = vector, following
+            previous, vector = vector, scale(1 / coupling, following)
 
     def ritz(self) -> tuple[Array, Array]:
         """The eigenvalues, ascending, and eigenvectors of the tridiagonal matrix."""
@@ -58,7 +58,7 @@ def exponential_direction(product: Product, start: Array, rate: float, tol: floa
     """The unit vector along exp(rate · S) start, to within about `tol`, and the products it took."""
     run = Lanczos(product, start)
     basis: list[Array] = []
-    coefficients, check_at, change = np.ones(1), 2, 0.0
+    coefficients, check_at, change, stride = np.ones(1), 2, 0.0, 0
     for steps, vector in enumerate(run, 1):
         if steps <= STORED_VECTORS:
             basis.append(vector)
@@ -69,7 +69,8 @@ def exponential_direction(product: Product, start: Array, rate: float, tol: floa
         moved[: len(earlier)] -= earlier
         before, change = change, float(np.linalg.norm(moved))
         # Once the changes shrink fast, what is left of their series is less than the last one.
-        error = change * min(1.0, 2 * change / before) if 0 < before < 1e-2 else change
+        steady, stride = stride == steps - len(earlier), steps - len(earlier)
+        error = change * min(1.0, 2 * change / before) if steady and 0 < before < 1e-2 else change
         # At a huge rate the answer is an eigenvector. Going on after finding it breeds copies of it.
         settled = run.couplings[-1] * abs(coefficients[-1]) <= 1e-4 * tol * max(run.couplings)
         if error <= tol or settled:

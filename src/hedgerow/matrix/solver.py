@@ -15,6 +15,7 @@ from hedgerow.matrix.gains import Gain, dense_hermitian
 from hedgerow.matrix.learner import MAX_DENSE
 
 MAX_ENTRIES = 500_000_000
+BLENDS = (0.0, 1.0, 0.5, 0.2, 0.05)
 
 
 @dataclass(frozen=True)
@@ -101,14 +102,15 @@ def e_optimal_design(X: ArrayLike, tol: float = 1e-2, *, max_steps: int = 50_000
     whole(rows.size, "the number of entries in X", MAX_ENTRIES)
     rows = finite(rows, "X")
     unit = float(np.abs(rows).max()) or 1.0
-    rows = rows / unit
+    rows = np.asfortranarray(rows / unit)
+    scratch = np.empty_like(rows)  # a new array at every step would cost more than the arithmetic
 
     def mix(weights: Array) -> Array:
-        scaled = rows * np.sqrt(weights)[:, None]
+        scaled = np.multiply(rows, np.sqrt(weights)[:, None], out=scratch)
         return -(scaled.conj().T @ scaled)
 
     def payoffs(root: Array) -> Array:
-        images = rows @ root
+        images = np.matmul(rows, root, out=scratch[:, : root.shape[1]])
         lengths: Array = np.einsum("ij,ij->i", images.conj(), images).real
         return -lengths
 
@@ -145,15 +147,15 @@ class _Search:
     upper: float = math.inf
     steps: int = 0
     weights: Array = field(init=False)
-    root: Array = field(init=False)
+    witness: Array = field(init=False)
+    floor: Array = field(init=False)  # each matrix's payoff against the witness
 
     @property
     def closed(self) -> bool:
         return self.upper - self.lower <= max(self.tol * min(abs(self.lower), abs(self.upper)), self.atol)
 
     def result(self, lower: float, upper: float) -> Mixture:
-        witness = self.root @ self.root.conj().T
-        return Mixture(self.weights, min(lower, upper), upper, witness, self.closed, self.steps)
+        return Mixture(self.weights, min(lower, upper), upper, self.witness, self.closed, self.steps)
 
     def evaluate(self, weights: Array, rate: float) -> tuple[float, Array, float]:
         """The potential, its gradient and λmax at `weights`. Keeps the best limits so far."""
@@ -163,9 +165,19 @@ class _Search:
         self.steps += 1
         if top < self.upper:
             self.upper, self.weights = top, weights
-        if payoffs.min() > self.lower:
-            self.lower, self.root = float(payoffs.min()), root
+        self._improve_witness(root, payoffs)
         return top + math.log(exponentials(values, rate).sum()) / rate, payoffs, top
+
+    def _improve_witness(self, root: Array, payoffs: Array) -> None:
+        """Blend the new policy into the best so far. Their weakest payoffs differ, so a blend beats both."""
+        if self.steps == 1:
+            self.witness, self.floor = root @ root.conj().T, payoffs
+        change = payoffs - self.floor
+        share = max(BLENDS, key=lambda share: (self.floor + share * change).min())
+        if share:
+            self.witness = (1 - share) * self.witness + (share * root) @ root.conj().T
+            self.floor = self.floor + share * change
+        self.lower = float(self.floor.min())
 
     def run(self, count: int, max_steps: int) -> None:
         weights = np.full(count, 1 / count)
@@ -174,15 +186,15 @@ class _Search:
         while not self.closed and self.steps < max_steps:
             rate = rate or 4 / (self.upper - self.lower)
             weights, ready = self._stage(weights, rate, max_steps)
-            if not ready:  # a weight that has reached 0 has no gradient: revive the ones that should grow
-                payoffs = self.evaluate(weights, rate)[1]
-                wanted = np.maximum(weights @ payoffs - payoffs, 0)
-                weights = weights + wanted / (wanted.sum() or 1.0) * min(1e-3, self.tol)
-                weights /= weights.sum()
-            rate *= 3 if ready else 1
+            # A weight that has reached 0 has no gradient: revive the ones that should grow.
+            payoffs = self.evaluate(weights, rate)[1]
+            wanted = np.maximum(weights @ payoffs - payoffs, 0)
+            weights = weights + wanted / (wanted.sum() or 1.0) * min(1e-2, self.tol)
+            weights /= weights.sum()
+            rate *= 2 if ready else 1
 
     def _stage(self, start: Array, rate: float, max_steps: int) -> tuple[Array, bool]:
-        """Descend at one rate. Say whether smoothing, not the descent, now dominates the gap."""
+        """Descend at one rate. Say whether smoothing now accounts for enough of the gap to raise it."""
         reached = start
         ready = False
         base = self.upper
@@ -193,14 +205,14 @@ class _Search:
             weights = u * u / length
             potential, payoffs, top = self.evaluate(weights, rate)
             average = float(weights @ payoffs)
-            ready = average - float(payoffs.min()) <= 0.5 * (top - average)
+            ready = average - float(payoffs.min()) <= 5 * (top - average)
             if ready or self.closed or self.steps >= max_steps:
                 reached = weights
                 raise _Finished
             return rate * (potential - base), (2 * rate / length) * u * (payoffs - average)
 
         try:
-            options = {"maxiter": 400, "ftol": 0.0, "gtol": 0.0, "maxcor": 10}
+            options = {"maxiter": 50, "ftol": 0.0, "gtol": 0.0, "maxcor": 10}
             u = optimize.minimize(objective, np.sqrt(start), jac=True, method="L-BFGS-B", options=options).x  # type: ignore[call-overload]
         except _Finished:
             return reached, ready
