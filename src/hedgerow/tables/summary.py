@@ -71,7 +71,7 @@ class Summary:
         lines += [("Coverage", ", ".join(covered))] * bool(covered)
         lines.append(("Weights now", listing([f"{name} {weight:.2f}" for name, weight in self.weights.items()])))
         lines += [("Certificate" * (i == 0), line) for i, line in enumerate(certificate_lines(self.certificate))]
-        lines += [("State", state_line(self.state))] * bool(self.state)
+        lines += [("State", state_line(self.state))] if self.state else []
         lines += [("Note", note) for note in self.notes]
         return "\n".join([self.verdict, "", *(f"{label:<13}{text}".rstrip() for label, text in lines)])
 
