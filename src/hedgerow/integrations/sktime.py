@@ -1,0 +1,134 @@
+"""Hedgerow's rules in sktime's `OnlineEnsembleForecaster`."""
+
+import sys
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hedgerow import checks
+from hedgerow.errors import InputError, require
+from hedgerow.losses import LossLike
+from hedgerow.online import Combiner
+from hedgerow.online.arguments import real_array
+from hedgerow.rules import Auto, RuleLike, as_rule
+
+require("sktime", "sktime")
+
+import pandas as pd  # noqa: E402
+from sktime.base import BaseObject  # noqa: E402
+from sktime.forecasting.base import ForecastingHorizon  # noqa: E402
+from sktime.forecasting.naive import NaiveForecaster  # noqa: E402
+from sktime.forecasting.online_learning import OnlineEnsembleForecaster  # noqa: E402
+
+
+def _learn(combiner: Combiner, forecasts: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    """The steps of one update share an origin, so all are issued before any outcome is seen."""
+    for step, row in enumerate(forecasts):
+        combiner.predict(row, key=step)
+    for step, outcome in enumerate(outcomes.tolist()):
+        combiner.update(outcome, key=step)
+
+
+def _weights(combiner: Combiner, experts: int) -> NDArray[np.float64]:
+    return np.array(list(combiner.weights.values()) or [1 / experts] * experts)
+
+
+class EnsembleAlgorithm(BaseObject):  # type: ignore[misc]
+    """Any rule as the `ensemble_algorithm` of sktime's own `OnlineEnsembleForecaster`.
+
+    That class takes a weighted sum, with weights that are read before the forecasts are made. So "auto"
+    runs without its correction, and rules that look at the forecasts ("auto", "median") give the weights
+    that suit the latest ones they saw. `CombiningForecaster` has neither limit.
+
+    Args:
+        n_estimators: The number of forecasters in the ensemble.
+        rule, loss, gradient: As for `Combiner`.
+
+    Attributes:
+        combiner: The `Combiner`, whose experts are the forecasters' positions: 0, 1, ...
+    """
+
+    def __init__(
+        self, n_estimators: int, rule: RuleLike = "auto", loss: LossLike = "square", gradient: bool | None = None
+    ) -> None:
+        self.n_estimators, self.rule, self.loss, self.gradient = n_estimators, rule, loss, gradient
+        super().__init__()
+        checks.whole("n_estimators", n_estimators, 1)
+        rule = as_rule(rule)
+        rule = replace(rule, correct=False) if isinstance(rule, Auto) else rule
+        self.combiner = Combiner(rule, loss, gradient, max_pending=sys.maxsize)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """The current weight of each forecaster."""
+        return _weights(self.combiner, self.n_estimators)
+
+    def update(self, y_pred: ArrayLike, y_true: ArrayLike) -> None:
+        """Learn from forecasts of shape (forecasters, steps) and their outcomes."""
+        forecasts, outcomes = real_array("y_pred", y_pred), real_array("y_true", y_true).ravel()
+        if forecasts.shape != (self.n_estimators, len(outcomes)):
+            raise InputError(
+                f"y_pred has shape {forecasts.shape}, but n_estimators is {self.n_estimators} and y_true has "
+                f"length {len(outcomes)}: it needs a row for each forecaster and a column for each outcome"
+            )
+        _learn(self.combiner, forecasts.T, outcomes)
+
+
+class CombiningForecaster(OnlineEnsembleForecaster):  # type: ignore[misc]
+    """An `OnlineEnsembleForecaster` whose forecast is exactly the rule's, with any guard and correction.
+
+    `fit` starts afresh. `update` learns from the observations after the cutoff, each once.
+
+    Args:
+        forecasters, n_jobs: As for `OnlineEnsembleForecaster`.
+        rule, loss, gradient: As for `Combiner`.
+
+    Attributes:
+        weights: After `fit`, the current weight of each forecaster.
+        combiner_: After `fit`, the `Combiner`, whose experts are the forecasters' positions: 0, 1, ...
+    """
+
+    _tags: ClassVar[dict[str, Any]] = {"authors": "hedgerow", "maintainers": "hedgerow"}
+
+    def __init__(
+        self,
+        forecasters: list[Any],
+        rule: RuleLike = "auto",
+        loss: LossLike = "square",
+        gradient: bool | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.rule, self.loss, self.gradient = rule, loss, gradient
+        super().__init__(forecasters, n_jobs=n_jobs)
+
+    def _fit(self, y: Any, X: Any, fh: Any) -> Self:
+        self.combiner_ = Combiner(self.rule, self.loss, self.gradient, max_pending=sys.maxsize)
+        super()._fit(y, X, fh)
+        self._learned_until = y.index[-1]
+        return self
+
+    def _update(self, y: Any, X: Any = None, update_params: bool = False) -> Self:
+        new = y[y.index > self._learned_until]
+        if len(new):
+            steps = ForecastingHorizon(new.index, is_relative=False, freq=self.cutoff)
+            _learn(self.combiner_, self._forecasts(steps, X).to_numpy(float), new.to_numpy(float))
+            self.weights = _weights(self.combiner_, len(self.weights))
+            self._learned_until = new.index[-1]
+        super()._update(y, X, update_params)
+        return self
+
+    def _predict(self, fh: Any = None, X: Any = None) -> Any:
+        forecasts = self._forecasts(fh, X)
+        combined = [self.combiner_.peek(row) for row in forecasts.to_numpy(float)]
+        return pd.Series(combined, forecasts.index, name=self._cur_y.name)
+
+    def _forecasts(self, fh: Any, X: Any) -> Any:
+        return pd.concat(self._predict_forecasters(fh, X), axis=1)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's `check_estimator`."""
+        forecasters = [(strategy, NaiveForecaster(strategy)) for strategy in ("last", "mean")]
+        return [{"forecasters": forecasters}, {"forecasters": forecasters, "rule": "mlpoly"}]
