@@ -1,5 +1,7 @@
 """What a cell of text means: nothing, or a number as people write them."""
 
+import re
+
 import polars as pl
 
 _MISSING = [
@@ -7,6 +9,7 @@ _MISSING = [
     *("-", "--", "–", "—", ".", "..", "?"),
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!"),
 ]
+_WORDY_VALUES = ("true", "false", "inf", "infinity")
 _SPACES = r"[ \u00a0\u202f\u2009'’]"
 _THOUSANDS = r"[1-9]\d{0,2}(?:GROUP\d{2,3})*GROUP\d{3}"
 _GROUPED = {
@@ -21,6 +24,12 @@ def blank_missing(text: pl.Series) -> pl.Series:
     """Text without outer spaces, and null for the usual ways to write that a value is missing."""
     text = text.str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+
+
+def is_word(cell: str) -> bool:
+    """Whether one cell rules out that its column is numeric or boolean: a name, or a date."""
+    cell = cell.strip().lower()
+    return bool(re.search(r"^[^\W\d]|\d[-/:]\d", cell)) and cell not in (*_MISSING, *_WORDY_VALUES)
 
 
 def parse_numbers(text: pl.Series, decimal: str | None) -> pl.Series:

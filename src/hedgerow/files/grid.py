@@ -84,7 +84,7 @@ def _is_data(row: Sequence[str | None], below: Sequence[str | None]) -> bool:
 
 def _is_filled(column: pl.Series) -> pl.Series:
     return (
-        column.str.contains(r"[^\s\x1a]").fill_null(False)
+        (column.str.strip_chars(" \t\n\u00a0\x1a") != "").fill_null(False)
         if column.dtype == pl.String
         else column.is_not_null()
     )

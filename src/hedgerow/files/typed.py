@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.cells import FORMULA, blank_missing, decimal_marks, parse_numbers
+from hedgerow.files.cells import FORMULA, blank_missing, decimal_marks, is_word, parse_numbers
 from hedgerow.files.loaded import Reading, quoted
 
 _CODE = r"^(?:0\d+|\d{19,})$"  # digits that a float would not give back
@@ -29,6 +29,8 @@ def typed_columns(
             done[column.name] = column
         elif reading.is_id(column.name):
             done[column.name] = _ids(column)
+        elif any(cell and is_word(cell) for cell in column.head(3).to_list()):
+            done[column.name] = tidy_text(column)
         elif (plain := _plain_numbers(column)) is None:
             others.append(column)
         else:
@@ -68,8 +70,6 @@ def _ids(column: pl.Series) -> pl.Series:
 
 def _plain_numbers(column: pl.Series) -> pl.Series | None:
     """The column as numbers, if each cell is missing or is one as a program writes it."""
-    if column.head(1).str.contains(r"\d[-/:]\d").any():
-        return None
     numbers = column.cast(pl.Float64, strict=False)
     if numbers.null_count() > column.null_count():
         unread = column.filter(numbers.is_null())
@@ -84,8 +84,6 @@ def _plain_numbers(column: pl.Series) -> pl.Series | None:
 def _marks(column: pl.Series) -> set[str] | None:
     """The decimal marks that a column's first cells show, or None if they are not all numbers."""
     text = blank_missing(column.drop_nulls().head(_EVIDENCE)).drop_nulls()
-    if text.str.contains(r"^\p{L}{4}|\d[-/:]\d").any():
-        return None
     if parse_numbers(text, ".").fill_null(parse_numbers(text, ",")).has_nulls():
         return None
     return decimal_marks(text) if text.str.contains("[.,]").any() else set()
