@@ -5,34 +5,41 @@ Names are imported on first use, so `import hedgerow` loads neither NumPy nor Nu
 
 import importlib
 
+__version__ = "0.1.0"
 TYPE_CHECKING = False  # type checkers treat this name as true; importing typing would slow --help
 
 _MODULES = {
-    "certificate": ["Certificate"],
-    "errors": ["HedgerowError", "InputError", "MissingExtraError", "StateError"],
-    "matrix": [
-        "LowRank",
-        "MatrixLearner",
-        "SketchedLearner",
-        "certify_spectrum",
-        "e_optimal_design",
-        "minimize_top_eigenvalue",
-    ],
-    "losses": ["Absolute", "Brier", "CustomLoss", "Huber", "Log", "Loss", "Percentage", "Pinball", "Square"],
-    "online": ["Combiner", "Learner", "Run", "play", "replay"],
-    "rules": [
-        "BOA", "MLEWA", "OGD", "AdaHedge", "Auto", "FixedShare", "FollowTheLeader", "Hedge", "MLPoly", "MLProd",
-        "Mean", "Median", "Ridge", "Rule", "TunedHedge", "Weigher", "WeightedMajority",
-    ],
-    "tables": ["Comparison", "Result", "combine", "compare", "inspect"],
-    "robust": ["outlier_scores", "robust_mean", "screen"],
+    "tables": "combine Result compare Comparison inspect",
+    "online": "replay play Run Combiner Learner oracle Oracle",
+    "rules": "Auto Hedge AdaHedge TunedHedge FixedShare MLPoly MLEWA MLProd BOA OGD Ridge FollowTheLeader "
+    "WeightedMajority Mean Median Rule Weigher",
+    "losses": "Square Absolute Pinball Percentage Huber Log Brier CustomLoss Loss",
+    "certificate": "Certificate",
+    "matrix": "MatrixLearner SketchedLearner LowRank certify_spectrum minimize_top_eigenvalue e_optimal_design",
+    "robust": "robust_mean outlier_scores screen",
+    "demo": "demo_table",
+    "errors": "HedgerowError InputError StateError MissingExtraError",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOMES)
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
+if TYPE_CHECKING:
+    from hedgerow.certificate import Certificate as Certificate
+    from hedgerow.demo import demo_table as demo_table
+    from hedgerow.errors import *  # noqa: F403
+    from hedgerow.losses import *  # noqa: F403
+    from hedgerow.matrix import *  # noqa: F403
+    from hedgerow.online import *  # noqa: F403
+    from hedgerow.robust import *  # noqa: F403
+    from hedgerow.rules import *  # noqa: F403
+    from hedgerow.tables import *  # noqa: F403
+else:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hedgerow' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"hedgerow.{_HOMES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'hedgerow' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"hedgerow.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

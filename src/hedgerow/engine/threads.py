@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from hedgerow import checks
 from hedgerow.lanes.native import bind
+from hedgerow.watching import on_progress
 
 _CELLS_PER_THREAD = 100_000  # less work than this does not repay starting a thread
 LARGE = 300_000  # cells from which it pays to compile more: users' functions, and a loop for this width
 _BRIEF = 5_000_000  # cells that take too little time to need watching
-on_progress: list[Callable[[int, int], None]] = []  # told the rounds done, and of how many
 
 
 def thread_count(threads: int | None, cells: int, streams: int) -> int:

@@ -15,6 +15,7 @@ from llvmlite import binding
 
 from hedgerow.lanes.records import LANES, Kind, Record, address_of
 from hedgerow.storage import replacing
+from hedgerow.watching import on_compile
 
 Entry = tuple[Callable[..., Any], Sequence[Any]]  # a function and its arguments' annotations
 
@@ -23,7 +24,6 @@ _COMPILED_SOURCES = ("lanes", "rules", "engine", "losses")
 _TAILORED_BLOCKS = 4
 _lock = threading.RLock()
 _engines: list[Any] = []  # machine code lives as long as the engine that loaded it
-on_compile: list[Callable[[], None]] = []  # told before each compilation, which takes seconds
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]

@@ -79,6 +79,19 @@ class Combiner:
                 return self._predict_any(forecasts, key, awake)
             return self._issue(stepper.issue, step, key)
 
+    def peek(self, forecasts: Forecasts) -> float:
+        """What `predict` would return, leaving no trace: no round is opened and no expert joins."""
+        with self._lock:
+            stepper = self._stepper
+            before = stepper, self._lanes, self._names
+            state, pending, free = stepper.state.data.copy(), self._pending, self._free
+            self._pending, self._free = {None: free[-1]}, free[-1:]
+            try:
+                return self.predict(forecasts)
+            finally:
+                self._stepper, self._lanes, self._names = before
+                stepper.state.data[...], self._pending, self._free = state, pending, free
+
     def _predict_any(self, forecasts: Any, key: Hashable, awake: Any) -> float:
         named = _named("forecasts", forecasts)
         levels = {} if awake is None else _named("awake", awake)

@@ -74,7 +74,7 @@ class View:
         return presentable(keys.select(among(keys, "series", "origin", "time", "level")), self.clock, self.kind)
 
     @cached_property
-    def _outcomes(self) -> NDArray[np.float64]:
+    def outcomes(self) -> NDArray[np.float64]:
         """By row, the outcomes that are scored."""
         y = self._plan.keys["y"].to_numpy()
         return np.where(y == 1, y, np.nan) if self._plan.realised_only(self.method) else y
@@ -85,7 +85,7 @@ class View:
         levels = keys["level"].to_numpy() if self.kind == "quantile" else None
         experts = None if seated.entries is None else seated.entries["expert"].to_numpy()
         values = self._answers["combined"]
-        return score(self.method.loss, seated.cells, self._outcomes, values, levels, experts, len(self.experts))
+        return score(self.method.loss, seated.cells, self.outcomes, values, levels, experts, len(self.experts))
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -97,7 +97,7 @@ class View:
         return self._keys.with_columns(*keys.select(among(keys, "group", "horizon")), keys["y"].fill_nan(None), *series)
 
     @property
-    def _rows_per_forecast(self) -> float:
+    def rows_per_forecast(self) -> float:
         """Brier scores add up over the classes of a forecast."""
         if self.kind != "classes":
             return 1.0
@@ -105,7 +105,7 @@ class View:
         return len(scored) / max(scored.n_unique(among(scored, "series", "origin", "time")), 1)
 
     def _score(self, average: pl.Expr) -> pl.Expr:
-        return self.method.loss.score(average * self._rows_per_forecast)  # type: ignore[no-any-return]
+        return self.method.loss.score(average * self.rows_per_forecast)  # type: ignore[no-any-return]
 
     @cached_property
     def scores(self) -> pl.DataFrame:
@@ -185,5 +185,5 @@ class View:
         lanes = np.flatnonzero(~np.isnan(x).all(axis=0))
         names = [self.experts[k] for k in (lanes if work.roster is None else work.roster[0, lanes])]
         level = None if work.parameters is None else work.parameters[0]
-        losses = self.method.loss.of_arrays(self._outcomes[rows, None], x[:, lanes], level)
+        losses = self.method.loss.of_arrays(self.outcomes[rows, None], x[:, lanes], level)
         return Trace(self.rows[rows], names, x[:, lanes], np.nan_to_num(weights[:, lanes]), losses, again.history)

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check docs bench
+
+demo: .venv/core
+	$(BIN)/hedgerow demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+check: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/dev
+	$(BIN)/python scripts/write_reference.py --check
+
+bench: .venv/dev
+	$(BIN)/python benchmarks/survey.py
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv
+
+.venv/core: pyproject.toml $(BIN)/uv
+	$(BIN)/uv pip install -q -p .venv -e .
+	touch $@
+
+.venv/dev: pyproject.toml $(BIN)/uv
+	$(BIN)/uv pip install -q -p .venv -e '.[dev]'
+	touch $@ .venv/core

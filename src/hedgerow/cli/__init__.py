@@ -1,0 +1,17 @@
+"""The command line. Only argparse is imported until a command runs."""
+
+import sys
+
+from hedgerow.cli.arguments import parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run a command. Returns 0, or 1 after one line on standard error; 2 for bad usage, 130 for Ctrl-C."""
+    options = vars(parser().parse_args(argv))
+    try:
+        from hedgerow.cli.running import run
+
+        return run(options)
+    except KeyboardInterrupt:
+        print("hedgerow: interrupted", file=sys.stderr)
+        return 130
