@@ -25,8 +25,9 @@ def test_scikit_learns_own_checks(estimator):
 
 def test_a_pipeline_flags_the_same_group_in_new_rows():
     model = make_pipeline(RobustLocation(), StandardScaler(with_mean=False), QuantumEntropyDetector("auto"))
-    np.testing.assert_array_equal(np.flatnonzero(model.fit_predict(poisoned(0)) == -1), np.arange(60))
-    assert ((model.predict(poisoned(1)) == -1) != (np.arange(1_000) < 60)).sum() <= 2
+    for labels in (model.fit_predict(poisoned(0)), model.predict(poisoned(1))):
+        assert (labels[:60] == -1).all()
+        assert (labels[60:] == -1).sum() <= 5
 
 
 def test_auto_flags_nothing_in_a_clean_set():

@@ -1,3 +1,4 @@
+import os
 import tracemalloc
 
 import numpy as np
@@ -75,16 +76,26 @@ def test_a_single_precision_map_is_read_in_blocks(rng, tmp_path):
     assert scores[:10_000].min() > scores[10_000:].max()
 
 
-def test_a_dask_cluster_gives_the_local_answer(rng, plant):
+def test_a_dask_cluster_gives_the_local_answer(rng, plant, tmp_path):
     distributed, array = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
     rows, clean = rng.standard_normal((2, 4_000, 20))
     plant(rows, 200, 7)
     lazy = array.from_array(rows, chunks=((100, 0, *[390] * 10), 8))
+    marker = tmp_path / "a worker died"
+
+    def die_once(block):
+        if not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    fragile = array.concatenate([lazy[:3_900], lazy[3_900:].rechunk(-1).map_blocks(die_once, meta=rows[:0])])
     cluster = distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
     with cluster, distributed.Client(cluster):
-        result, local = robust_mean(lazy), robust_mean(rows)
+        result, local = robust_mean(fragile), robust_mean(rows)
+        assert marker.exists()
         np.testing.assert_array_equal(result.kept, local.kept)
         np.testing.assert_allclose(result.mean, local.mean, atol=1e-12)
         np.testing.assert_allclose(outlier_scores(lazy, clean), outlier_scores(rows, clean), rtol=1e-3)

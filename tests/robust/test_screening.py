@@ -66,7 +66,8 @@ def test_trap_clusters_that_distance_cannot_see(rng, plant, clusters, with_refer
     assert len(result.suspects) <= 125
     assert (np.diff(result.scores[result.suspects]) <= 0).all()
     assert (result.scores > result.cutoff).sum() == len(result.suspects)
-    assert result.spectrum[0] > result.threshold
+    assert result.spectrum[clusters - 1] > 1.5
+    assert clusters > 1 or result.spectrum[0] > result.threshold > result.spectrum[1] * 0.9
 
 
 @pytest.mark.parametrize("with_reference", [False, True])

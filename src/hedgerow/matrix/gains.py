@@ -86,7 +86,7 @@ def shaped(gain: Gain, n: int, name: str) -> Gain:
 
 def rounding(dtype: DTypeLike) -> float:
     """The relative asymmetry that rounding can explain in a matrix of this type."""
-    return float(np.finfo(dtype if np.dtype(dtype).kind in "fc" else np.float64).eps) ** 0.5
+    return float(np.sqrt(np.finfo(dtype if np.dtype(dtype).kind in "fc" else np.float64).eps))
 
 
 def dense_hermitian(gain: Gain, n: int, name: str) -> Array:

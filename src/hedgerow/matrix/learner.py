@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
@@ -164,7 +164,9 @@ class MatrixLearner:
         with opened_archive(path, "MatrixLearner") as (settings, arrays):
             saved, total = settings["ledger"], arrays["total"]
             learner = cls(len(total), saved["fixed_rate"], saved["horizon"], span=saved["span"])
-            sums = {name: float(saved[name]) for name in ("widest", "last_rate", "gaps", "earned")}
+            sums: dict[str, Any] = {
+                name: float(saved[name]) for name in ("widest", "last_rate", "gaps", "earned")
+            }
             ledger = learner._ledger = replace(learner._ledger, rounds=int(saved["rounds"]), **sums)
             learner._total = dense_hermitian(total, learner.n, "the total gain")
             learner._offset, learner._local_terms = float(settings["offset"]), float(settings["local_terms"])

@@ -66,7 +66,7 @@ def checked(gain: Gain, n: int, name: str, rng: np.random.Generator) -> tuple[Ga
 
     u, v = (gaussian(n, gain.dtype.kind == "c", rng) for _ in range(2))
     gu, gv = product(u), product(v)
-    if abs(np.vdot(u, gv) - np.vdot(gu, v)) > rounding(gain.dtype) * (linalg.norm(gu) + linalg.norm(gv)):
+    if abs(u.conj() @ gv - gu.conj() @ v) > rounding(gain.dtype) * (linalg.norm(gu) + linalg.norm(gv)):
         raise InputError(f"{name} is not symmetric or Hermitian: ⟨u, Gv⟩ ≠ ⟨Gu, v⟩ for random u and v")
     return gain, estimated_spread(product, u)
 

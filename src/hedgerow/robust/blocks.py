@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Table:
 
     def total(self, step: Step, mask: Array | None = None, least: int = 1) -> Array:
         """The sum of the blocks' results, with at least `least` rows in a full block."""
-        return self._run(lambda *part: _total(*part, least), sum, step, mask)
+        return self._run(partial(_total, least=least), sum, step, mask)
 
     def _run(self, local: Callable[..., Array], merge: Any, step: Step, mask: Array | None) -> Array:
         if not self._lazy:

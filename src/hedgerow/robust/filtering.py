@@ -76,7 +76,7 @@ class Filter:
             separate = [group for group in seen if group.separate]
             distance, separation = (natural_level(seen, m, n, spare) for m in ("distance", "separation"))
             self._cluster_size = max(self._cluster_size, distance)
-            self.exhausted = self._limit is None and bool(union(separate, n).sum() > spare)
+            self.exhausted |= self._limit is None and bool(union(separate, n).sum() > spare)
             bad = [g for g in separate if g.distance > 2 * distance or g.separation > 2.5 * separation]
             if union(bad, n).sum() > spare:
                 bad = [g for g in bad if g.distance > 2 * distance]
@@ -117,8 +117,7 @@ class Filter:
             excess = float(np.vdot(learner.policy, gain)) - max(goal, top / 4)
             if excess <= 0:
                 continue
-            probes, offset = (view.axes @ root).astype(self._rows.frame.dtype), centre @ root
-            scores = self._rows.stack(lambda block, p=probes, o=offset: squared_norms(block @ p - o))
+            scores = _scores(self._rows, view.axes @ root, centre @ root)
             covariance = covariance.without(
                 _highest(scores, covariance.kept, excess, self._spare(covariance))
             )
@@ -140,6 +139,11 @@ class Filter:
         skew = wide / np.maximum(narrow, wide / 10 + 1e-300)
         sigma = max(2 * float((wide * skew).max()), self._cluster_size)
         return sampling_limit(sigma, n, 0) if sigma > 0 else math.inf
+
+
+def _scores(rows: Rows, probes: Array, offset: Array) -> Array:
+    narrow = probes.astype(rows.frame.dtype)
+    return rows.stack(lambda block: squared_norms(block @ narrow - offset))
 
 
 def _highest(scores: Array, kept: Array, excess: float, most: int) -> Array:

@@ -66,7 +66,7 @@ def _finite_sample(table: Table, rng: np.random.Generator) -> Array:
 
 def refuse_missing(table: Table) -> None:
     """Raise InputError at the first NaN or infinity, if there is one."""
-    bad = table.stack(lambda block: ~np.isfinite(block).all(axis=1))
+    bad = table.stack(lambda block: np.asarray(~np.isfinite(block).all(axis=1)))
     if bad.any():
         row = int(bad.argmax())
         values = table.stack(np.array, np.arange(table.n) == row)[0]
@@ -88,15 +88,13 @@ class Rows:
 
     Attributes:
         distances: Each row's distance from the frame's centre.
-        clipped: Whether some row is so far away that it had to be pulled in.
     """
 
     def __init__(self, table: Table, frame: Frame) -> None:
         self.table, self.n, self.d = table, table.n, table.d
         self.frame = replace(frame, clips=False)
         squares = self.stack(squared_norms)
-        self.clipped = not (squares < FARTHEST**2).all()
-        if self.clipped:
+        if not (squares < FARTHEST**2).all():  # clipping costs a pass over each block, so only now turn it on
             refuse_missing(table)
             self.frame = frame
             squares = self.stack(squared_norms)

@@ -149,9 +149,15 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
     gross = ~data.kept & (distances > 2 * reference.rows.distances.max())
     cutoff: float | None
     if p_value <= LEVEL:
-        cutoff, grounds = _upper_part(scores), f"the set differs from the reference (p ≤ {p_value:.3f})"
+        cutoff, grounds = (
+            _upper_part(scores[data.kept]),
+            f"the set differs from the reference (p ≤ {p_value:.3f})",
+        )
     elif scorer.is_shared_above(threshold, data, SMALLEST_GROUP):
-        cutoff, grounds = _upper_part(scores), "they lie in a direction that the reference does not have"
+        cutoff, grounds = (
+            _upper_part(scores[data.kept]),
+            "they lie in a direction that the reference does not have",
+        )
     elif gross.any():
         cutoff, grounds = float(scores[~gross].max(initial=0)), GROSS
     else:
@@ -164,8 +170,8 @@ def _upper_part(scores: Array) -> float:
     heights = np.sqrt(scores)
     if len(scores) < 4 or np.ptp(heights) == 0:
         return 0.0
-    cuts = Cuts.of(np.log1p(scores)[None])
-    level = np.sqrt(np.expm1(cuts.level[0, cuts.gain.argmax()]))
+    cuts = Cuts.of(heights[None])
+    level = cuts.level[0, cuts.gain.argmax()]
     # That cut sits at the foot of the ordinary rows' tail. Move it to midway between the two parts.
     for _ in range(10):
         if (upper := heights > level).any():

@@ -38,8 +38,12 @@ class Tails:
         self._rows, d = sets[0].rows, sets[0].rows.d
         masks = [sample(s.kept, min(SAMPLE, max(SAMPLE_ENTRIES // d, 200)), rng) for s in sets]
         self._drawn, self.count = masks[0], int(masks[0].sum())
-        parts = [s.rows.stack(np.float32, mask) for s, mask in zip(sets, masks, strict=True)]
-        self._points = np.concatenate(parts)
+        self._points = np.concatenate(
+            [
+                s.rows.stack(lambda block: block.astype(np.float32), mask)
+                for s, mask in zip(sets, masks, strict=True)
+            ]
+        )
         if whiten is None:
             pooled = Rows(Table(self._points, "X"), Frame(np.zeros(d), np.ones(d), np.float32))
             whiten = Whitener.of(Covariance.of(pooled, np.ones(pooled.n, bool)))
@@ -60,17 +64,25 @@ class Tails:
         candidates = np.flatnonzero(
             sample(np.ones(n, bool), min(SAMPLE, SAMPLE_ENTRIES // 4 // d + 200), rng)
         )
-        similar = self.white[candidates] @ self.white.T
-        similar[np.arange(len(candidates)), candidates] = 0
-        # A neighbour's say is capped, or the starts would all go to near-duplicates.
-        chance = 1 / max(math.sqrt(d), 3.5)
-        crowding = np.array([(row - 2.5 * chance).clip(0, chance).sum() for row in similar])
+
+        def cosines(rows: Array) -> Array:
+            similar: Array = self.white[rows] @ self.white.T
+            similar[np.arange(len(rows)), rows] = 0
+            return similar
+
+        chance = 1 / max(math.sqrt(d), 3.5)  # the typical cosine between unrelated rows
+        crowding, close = np.empty(len(candidates)), np.empty((len(candidates), len(candidates)), bool)
+        for start in range(0, len(candidates), 256):
+            similar = cosines(candidates[part := slice(start, start + 256)])
+            # A neighbour's say is capped, or the starts would all go to near-duplicates.
+            crowding[part] = (similar - 2.5 * chance).clip(0, chance).sum(axis=1)
+            close[part] = (similar > 3 * chance)[:, candidates]
         chosen = []
         for _ in range(min(FINE_SEARCHES, 4 * d, len(candidates))):
             chosen.append(best := int(crowding.argmax()))
-            crowding[similar[best, candidates] > 3 * chance] /= 2
+            crowding[close[best]] /= 2
             crowding[best] = -1
-        return pursue(self.white, similar[chosen], ONSET - 1, 2)[1]
+        return pursue(self.white, cosines(candidates[chosen]), ONSET - 1, 2)[1]
 
     def _coarse_starts(self, rng: np.random.Generator) -> Array:
         """The ends of searches among the leading axes, for large groups that whitening has squeezed."""
