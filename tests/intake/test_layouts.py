@@ -297,3 +297,10 @@ def test_a_table_of_outcomes_may_be_empty(tmp_path):
     (tmp_path / "y.csv").write_text("series,date,y\n")
     table = {"series": ["x"], "time": [date(2024, 1, 1)], "a": [1.0]}
     assert main_part(table, outcomes=tmp_path / "y.csv").keys["y"].to_list() == [None]
+
+
+def test_a_daily_jobs_names_suit_a_table_of_outcomes_but_typos_are_still_caught():
+    options = {"columns": Columns(origin="issued", experts=["a"]), "outcome_optional": True}
+    assert main_part({"time": [1], "y": [3.0]}, **options).outcomes.rows() == [(1, 3.0)]
+    with pytest.raises(InputError, match="no column 'issued'"):
+        main_part(WIDE, **options)

@@ -17,7 +17,7 @@ from hedgerow.intake.columns import Columns, Picker, option
 from hedgerow.intake.long import check_wanted, gather
 from hedgerow.intake.outcomes import attach, distinct_outcomes, outcome_roles, read_outcomes
 from hedgerow.intake.parts import Answers, Intake, Part, PartKind
-from hedgerow.intake.roles import assign_roles, choose_experts, notes_on_ignored
+from hedgerow.intake.roles import assign_roles, choose_experts, notes_on_ignored, without_forecast_roles
 from hedgerow.intake.table import Table
 from hedgerow.intake.times import Timekeeper
 from hedgerow.intake.wide import find_bounds, interval_part, wide_part, with_intervals
@@ -29,6 +29,8 @@ def understand(
     table: Table, outcomes: Table | None, columns: Columns, keeper: Timekeeper, *, resuming: bool
 ) -> Intake:
     """Read a table of forecasts. When `resuming` from a state, it may lack outcomes or forecasts."""
+    if resuming and outcomes is None:
+        columns = without_forecast_roles(table, columns)
     picker = assign_roles(table, columns, outcomes_apart=outcomes is not None)
     if "outcome" not in picker.roles and outcomes is None and not resuming:
         raise picker.missing("outcome")

@@ -1,6 +1,8 @@
 """Decides the layout of a table of forecasts, and what its remaining columns are."""
 
 import re
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -60,6 +62,22 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
         if role in picker.roles and "time" not in picker.roles:
             raise picker.missing("time", f", which it needs beside {quoted(picker.roles[role][0])}")
     return picker
+
+
+def without_forecast_roles(table: Table, columns: Columns) -> Columns:
+    """A daily job passes the same names every day, even when its table holds nothing but outcomes."""
+    matches = Picker(table).matches
+    absent: dict[str, Any] = {
+        role: None
+        for role in ("origin", "experts", "expert", "forecast", "quantile", "by", "ignore")
+        if columns.named(role) and not any(map(matches, columns.named(role)))
+    }
+    if not absent:
+        return columns
+    lean = replace(columns, **absent)
+    picker = assign_roles(table, lean, outcomes_apart=False)
+    choose_experts(picker, lean)
+    return columns if "expert" in picker.roles or "experts" in picker.roles else lean
 
 
 def dated_columns(picker: Picker) -> list[str]:
