@@ -37,19 +37,26 @@ def _weights(text: str) -> dict[str, float]:
     return {name: float(weight) for name, _, weight in (item.rpartition("=") for item in _names(text))}
 
 
-_percentages.__name__, _weights.__name__ = "list of percentages", "list of NAME=WEIGHT"  # for argparse's errors
+_percentages.__name__, _weights.__name__ = (
+    "list of percentages",
+    "list of NAME=WEIGHT",
+)  # for argparse's errors
 
 
 def _add_outputs(command: argparse.ArgumentParser, table: str) -> None:
     command.add_argument("-o", "--output", metavar="FILE", help=f"write {table} here; - is standard output")
-    command.add_argument("--format", help="csv, tsv, parquet, arrow, jsonl or xlsx, if the extension does not say")
+    command.add_argument(
+        "--format", help="csv, tsv, parquet, arrow, jsonl or xlsx, if the extension does not say"
+    )
     command.add_argument("--report", metavar="PAGE", help="write a self-contained HTML page")
     command.add_argument("--json", action="store_true", help="print the summary as JSON")
 
 
 def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     files = command.add_argument_group("files, where they are ambiguous")
-    files.add_argument("--ignore", type=_names, action="extend", metavar="COLUMNS", help="columns to leave alone")
+    files.add_argument(
+        "--ignore", type=_names, action="extend", metavar="COLUMNS", help="columns to leave alone"
+    )
     files.add_argument("--sheet", help="the sheet of an Excel file, by name or by number from 1")
     files.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     files.add_argument("--encoding", help="the encoding of a text file, if not UTF-8")
@@ -57,11 +64,17 @@ def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 
 def _add_table(command: argparse.ArgumentParser) -> None:
-    command.add_argument("table", metavar="FILE", help="a table of forecasts, a hubverse folder, or - for standard input")
+    command.add_argument(
+        "table", metavar="FILE", help="a table of forecasts, a hubverse folder, or - for standard input"
+    )
     command.add_argument("--outcomes", metavar="FILE", help="a second table, with the outcomes")
-    command.add_argument("--loss", help="square, absolute, 'pinball(0.8)', percentage, 'huber(1.5)', log or brier")
+    command.add_argument(
+        "--loss", help="square, absolute, 'pinball(0.8)', percentage, 'huber(1.5)', log or brier"
+    )
     command.add_argument("--lag", type=int, metavar="N", help="outcomes are reported N units of horizon late")
-    command.add_argument("--by", metavar="WHAT", help="keep weights by series (the default), for all, or by a column")
+    command.add_argument(
+        "--by", metavar="WHAT", help="keep weights by series (the default), for all, or by a column"
+    )
     command.add_argument("--threads", type=int, metavar="N", help="use at most N threads")
     columns = command.add_argument_group("columns, where their names do not say")
     for role, meaning in _ROLES.items():
@@ -71,7 +84,9 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     columns.add_argument("--unit", help="the unit of horizons, such as month or '15 minutes'")
     files = _add_file_options(command)
     files.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is in February")
-    files.add_argument("--monthfirst", dest="dayfirst", action="store_const", const=False, help="it is in January")
+    files.add_argument(
+        "--monthfirst", dest="dayfirst", action="store_const", const=False, help="it is in January"
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -80,7 +95,9 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False)
+        return commands.add_parser(
+            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
+        )
 
     demo = add("demo", "combine a small built-in table, and write a report")
     _add_outputs(demo, "the combined table")
@@ -89,23 +106,33 @@ def parser() -> argparse.ArgumentParser:
     combine = add("combine", "combine the forecasts in a table")
     _add_outputs(combine, "the table, with a column `combined`,")
     combine.add_argument("--rule", help=f"{_RULES} (default: auto)")
-    combine.add_argument("--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals")
+    combine.add_argument(
+        "--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals"
+    )
     combine.add_argument("--weights", metavar="FILE", help="write each row's weights here")
-    combine.add_argument("--apply", metavar="FILE", help="after learning, combine this later table for the output")
+    combine.add_argument(
+        "--apply", metavar="FILE", help="after learning, combine this later table for the output"
+    )
     combine.add_argument("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
     combine.add_argument("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
     _add_table(combine)
     daily = combine.add_argument_group("the daily job")
     daily.add_argument("--state", metavar="FILE", help="carry what was learned from run to run in this file")
     daily.add_argument("--window", type=int, metavar="N", help="settled times to remember (default: 100)")
-    daily.add_argument("--patience", type=int, metavar="N", help="times to wait for an overdue outcome (default: 400)")
+    daily.add_argument(
+        "--patience", type=int, metavar="N", help="times to wait for an overdue outcome (default: 400)"
+    )
     cluster = combine.add_argument_group("on a cluster")
-    cluster.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler; FILE and -o are Parquet folders")
+    cluster.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler; FILE and -o are Parquet folders"
+    )
 
     compare = add("compare", "rank every rule, the baselines and the best in hindsight on a table")
     _add_outputs(compare, "the ranking")
     compare.add_argument("--rule", dest="rules", action="append", help="try only this rule; may be repeated")
-    compare.add_argument("--switches", type=int, default=3, metavar="M", help="for the switching oracle (default: 3)")
+    compare.add_argument(
+        "--switches", type=int, default=3, metavar="M", help="for the switching oracle (default: 3)"
+    )
     _add_table(compare)
 
     inspect = add("inspect", "show the weights, the pending rows and the last time in a saved state")
@@ -113,8 +140,12 @@ def parser() -> argparse.ArgumentParser:
     inspect.add_argument("--json", action="store_true", help="print everything as JSON")
 
     screen = add("screen", "look for coordinated contamination in vectors such as embeddings")
-    screen.add_argument("table", metavar="FILE", help=".npy, or a table with numeric columns or one list column")
-    screen.add_argument("--reference", metavar="CLEAN", help="vectors from the same source, known to be clean")
+    screen.add_argument(
+        "table", metavar="FILE", help=".npy, or a table with numeric columns or one list column"
+    )
+    screen.add_argument(
+        "--reference", metavar="CLEAN", help="vectors from the same source, known to be clean"
+    )
     _add_outputs(screen, "the ids, with `score` and `suspect`,")
     _add_file_options(screen)
     return top

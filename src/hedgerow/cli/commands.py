@@ -13,7 +13,10 @@ _SUSPECTS_SHOWN = 10
 
 def demo(outputs: Outputs) -> Said:
     summary, data = combine(outputs, hr.demo_table(), levels=[[90.0]])
-    return f"Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models.\n\n{summary}", data
+    return (
+        f"Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models.\n\n{summary}",
+        data,
+    )
 
 
 def combine(
@@ -37,7 +40,9 @@ def combine(
         from hedgerow.integrations.dask import combine_folder
 
         if state or weights or apply or outputs.report or outputs.format:
-            raise InputError("--scheduler cannot be used with --state, --weights, --apply, --report or --format")
+            raise InputError(
+                "--scheduler cannot be used with --state, --weights, --apply, --report or --format"
+            )
         summary = combine_folder(scheduler, table, outputs.output, settings, options)
         return summary, summary.to_dict()
     with combining(table, settings, state, weights is not None, threads, options) as result:
@@ -74,7 +79,12 @@ def screen(outputs: Outputs, table: str, reference: str | None = None, **reading
     vectors, ids = read_vectors(table, **reading)
     found = hr.screen(vectors, None if reference is None else read_vectors(reference, **reading)[0])
     ids = ids if ids.width else pl.DataFrame({"row": pl.int_range(len(vectors), eager=True)})
-    scores = pl.DataFrame({"score": found.scores, "suspect": pl.repeat(False, len(ids), eager=True).scatter(found.suspects, True)})
+    scores = pl.DataFrame(
+        {
+            "score": found.scores,
+            "suspect": pl.repeat(False, len(ids), eager=True).scatter(found.suspects, True),
+        }
+    )
     rows = ids.rename({name: f"{name}_" for name in scores.columns if name in ids.columns}).hstack(scores)
     if outputs.report is not None:
         from hedgerow.report import write_report

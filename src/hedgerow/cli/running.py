@@ -34,7 +34,11 @@ class Outputs:
     def say(self, summary: Any, data: dict[str, Any]) -> None:
         """Print the summary: on standard error, if the table has taken standard output."""
         wrote = [f"Wrote {path}" for path in (self.output, self.report) if path not in (None, "-")]
-        text = json.dumps(data, default=str, indent=1) if self.json else "\n".join([str(summary), *[""] * bool(wrote), *wrote])
+        text = (
+            json.dumps(data, default=str, indent=1)
+            if self.json
+            else "\n".join([str(summary), *[""] * bool(wrote), *wrote])
+        )
         print(text, file=sys.stderr if self.output == "-" else sys.stdout, flush=True)
 
 
@@ -49,7 +53,9 @@ def run(options: dict[str, Any]) -> int:
         outputs = Outputs(**{key: options.pop(key) for key in Outputs.__annotations__ if key in options})
         command = getattr(importlib.import_module("hedgerow.cli.commands"), name)
         with _progress():
-            summary, data = command(outputs, **{key: value for key, value in options.items() if value is not None})
+            summary, data = command(
+                outputs, **{key: value for key, value in options.items() if value is not None}
+            )
         outputs.say(summary, data)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
@@ -80,7 +86,9 @@ def _check_targets(options: dict[str, Any]) -> None:
         if not (key == "output" and options.get("scheduler")):
             check_target(path, format={"output": options.get("format"), "weights": None}.get(key, "csv"))
         if path != "-" and used.setdefault(Path(path).resolve(), key) != key:
-            raise InputError(f"--{key} would overwrite {path}, which this command also uses: choose another file")
+            raise InputError(
+                f"--{key} would overwrite {path}, which this command also uses: choose another file"
+            )
 
 
 @contextmanager
@@ -92,7 +100,9 @@ def _progress() -> Iterator[None]:
 
     def compiling() -> None:
         on_compile.remove(compiling)
-        print("hedgerow: compiling for this machine, which is needed only once...", file=sys.stderr, flush=True)
+        print(
+            "hedgerow: compiling for this machine, which is needed only once...", file=sys.stderr, flush=True
+        )
 
     def advance(done: int, total: int) -> None:
         if not bars:

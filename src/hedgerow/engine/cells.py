@@ -78,7 +78,9 @@ class Cells:
         return cls(len(kept[0]), len(kept), fields | {"single": dtype == np.float32}, kept)
 
     @classmethod
-    def of_entries(cls, starts: NDArray[Any], lanes: NDArray[Any], values: NDArray[Any], width: int) -> "Cells":
+    def of_entries(
+        cls, starts: NDArray[Any], lanes: NDArray[Any], values: NDArray[Any], width: int
+    ) -> "Cells":
         """From the present cells in row order; row i has the entries from starts[i] to starts[i + 1]."""
         fields = {"starts": integers(starts), "lanes": integers(lanes), "values": doubles(values)}
         return cls(len(starts) - 1, width, fields)

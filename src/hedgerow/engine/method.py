@@ -31,7 +31,9 @@ class Method:
         chosen = as_rule(rule).simplified()
         if gradient not in (None, True, False):
             raise InputError(f"gradient must be True, False or None, not {gradient!r}")
-        return cls(chosen, chosen.adapt(as_loss(loss)), chosen.linearised if gradient is None else bool(gradient))
+        return cls(
+            chosen, chosen.adapt(as_loss(loss)), chosen.linearised if gradient is None else bool(gradient)
+        )
 
     @cached_property
     def forecaster(self) -> type[Forecaster]:
@@ -95,7 +97,9 @@ class Method:
             fault == faults.BAD_LOSS and is_everyone and not abs(round.x[lane]) > max(1e6 * abs(y), 1e50)
         )
         where, value = (place(row, None), y) if blames_outcome else (place(row, lane), round.x[lane])
-        error = InputError(f"{where}: {value:g} is not {self.loss.needs}" + (f" ({failure!r})" if failure else ""))
+        error = InputError(
+            f"{where}: {value:g} is not {self.loss.needs}" + (f" ({failure!r})" if failure else "")
+        )
         error.__cause__ = failure
         return error
 
@@ -110,12 +114,16 @@ class Method:
         """The method of a saved state. What is given must match it; a function must be given again."""
         for name, given in (("rule", rule), ("loss", loss)):
             if given is None and "..." in saved[name]:
-                raise StateError(f"the state's {name} is {saved[name]}, which holds a function: pass {name}= again")
+                raise StateError(
+                    f"the state's {name} is {saved[name]}, which holds a function: pass {name}= again"
+                )
         try:
             method = cls.of(rule or saved["rule"], loss or saved["loss"], saved["gradient"])
         except InputError as error:
             raise StateError(f"the state cannot be resumed: {error}") from error
-        for name, wanted in (method.settings() | ({} if gradient is None else {"gradient": gradient})).items():
+        for name, wanted in (
+            method.settings() | ({} if gradient is None else {"gradient": gradient})
+        ).items():
             if wanted != saved[name]:
                 raise StateError(f"the state was made with {name} {saved[name]}, not {wanted}")
         return method

@@ -98,11 +98,17 @@ class Played:
 def check_room(records: int, size: int, what: str) -> None:
     if 8 * records * size > MOST_BYTES:
         needed = 8 * records * size / 2**30
-        raise InputError(f"{records:,} {what} would take {needed:,.0f} GiB; the limit is {MOST_BYTES >> 30} GiB")
+        raise InputError(
+            f"{records:,} {what} would take {needed:,.0f} GiB; the limit is {MOST_BYTES >> 30} GiB"
+        )
 
 
 def run(
-    work: Work, keep_weights: bool = False, save: bool = False, history: bool = False, threads: int | None = None
+    work: Work,
+    keep_weights: bool = False,
+    save: bool = False,
+    history: bool = False,
+    threads: int | None = None,
 ) -> Played:
     method, tape, rows, width = work.method, work.tape, work.forecasts.length, work.forecasts.width
     streams, fresh = int(tape.streams), method.fresh(width)
@@ -116,7 +122,9 @@ def run(
     check_room(work.scouting, Bucket.size(width), "times and horizons to pool")
     ring, cells = ring_size(tape), int(tape.offsets[-1] - tape.offsets[0]) * width
     check_room(ring, method.round_type.size(width), "rounds that wait for their outcome")
-    jobs = [_job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))]
+    jobs = [
+        _job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))
+    ]
     if history:
         starts_at = 0 if work.starts is None else work.starts.rounds[0]
         jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
@@ -127,7 +135,9 @@ def run(
         last = min(first + batch, streams)
         for job in jobs:
             job.states, job.base = states, first
-        play_streams(jobs, tape.offsets, first, last, lambda job, fault: method.explain(job, fault, work.place))
+        play_streams(
+            jobs, tape.offsets, first, last, lambda job, fault: method.explain(job, fault, work.place)
+        )
         roster = None if work.roster is None else work.roster[first:last]
         tallies.append(Tally.of(method, states.take(slice(last - first)), roster, work.experts))
     played.tally = Tally.joined(tallies)
@@ -156,7 +166,12 @@ def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> J
     job.everyone, job.flush, job.review = work.everyone, 1, 1
     job.ring, job.ring_mask = work.method.round_type.zeros(width, ring), ring - 1
     job.context.doubts, job.context.doubt_room = np.empty((MOST_DOUBTS, 2), np.int64), MOST_DOUBTS
-    pointers: dict[str, Any] = {"fresh": fresh, "starts": work.starts, "kept": work.kept, "saved": played.saved}
+    pointers: dict[str, Any] = {
+        "fresh": fresh,
+        "starts": work.starts,
+        "kept": work.kept,
+        "saved": played.saved,
+    }
     pointers |= {"predictions": played.predictions, "corrections": played.corrections}
     pointers |= {"weights": played.weights, "sparse_weights": played.weights, "parameters": work.parameters}
     for name, target in pointers.items():

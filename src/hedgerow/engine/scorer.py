@@ -72,7 +72,13 @@ class Scored:
 
 
 def score(
-    loss: Loss, forecasts: Cells, outcomes: Any, combined: Any, parameters: Any, entry_experts: Any, experts: int
+    loss: Loss,
+    forecasts: Cells,
+    outcomes: Any,
+    combined: Any,
+    parameters: Any,
+    entry_experts: Any,
+    experts: int,
 ) -> Scored:
     scored = Scored(np.full((forecasts.length, 5), math.nan), np.zeros((experts, 3)))
     scorer = Scorer.zeros(forecasts.width)

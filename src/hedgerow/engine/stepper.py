@@ -27,7 +27,13 @@ class Stepper:
     """
 
     def __init__(self, method: Method, state: Stream, rounds: Round, prior: Any, everyone: bool) -> None:
-        self.method, self.state, self.rounds, self.prior, self.everyone = method, state, rounds, prior, everyone
+        self.method, self.state, self.rounds, self.prior, self.everyone = (
+            method,
+            state,
+            rounds,
+            prior,
+            everyone,
+        )
         self.x, self.awake = np.full(state.width, np.nan), np.ones(state.width)
         self._cells = np.zeros(1, np.int64), np.zeros(1), np.zeros(1)
         self.slot, self.outcome, self.forecast = map(memoryview, self._cells)

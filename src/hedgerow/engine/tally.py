@@ -31,7 +31,9 @@ class Tally:
     reason: str
 
     @classmethod
-    def of(cls, method: Method, streams: Any, roster: NDArray[Any] | None = None, experts: int = 0) -> "Tally":
+    def of(
+        cls, method: Method, streams: Any, roster: NDArray[Any] | None = None, experts: int = 0
+    ) -> "Tally":
         """`roster` gives, for each stream and lane, one of `experts` experts; by default a lane is one."""
         exists, regret = streams.prior > 0, streams.regret
         proof = method.prove(streams)
@@ -72,9 +74,20 @@ class Tally:
         rounds, regret, bound, delay_cost, *optional = self.facts.sum(axis=0).tolist()
         bound, local_norm, mean_regret, mean_bound = (None if x != x else x for x in (bound, *optional))
         present = np.flatnonzero(self.against[2]).tolist()
-        regrets, bounds = (dict(zip([names[k] for k in present], a[present].tolist(), strict=True)) for a in self.against[:2])
+        regrets, bounds = (
+            dict(zip([names[k] for k in present], a[present].tolist(), strict=True)) for a in self.against[:2]
+        )
         if bound is None:
             return Certificate(regret, None, self.reason, int(rounds), regrets=regrets)
         return Certificate(
-            regret, bound, self.reason, int(rounds), local_norm, delay_cost, regrets, bounds, mean_regret, mean_bound
+            regret,
+            bound,
+            self.reason,
+            int(rounds),
+            local_norm,
+            delay_cost,
+            regrets,
+            bounds,
+            mean_regret,
+            mean_bound,
         )

@@ -25,10 +25,17 @@ def thread_count(threads: int | None, cells: int, streams: int) -> int:
 
 
 def play_streams(
-    jobs: Sequence[Any], offsets: NDArray[Any], first: int, last: int, explain: Callable[[Any, int], BaseException]
+    jobs: Sequence[Any],
+    offsets: NDArray[Any],
+    first: int,
+    last: int,
+    explain: Callable[[Any, int], BaseException],
 ) -> None:
     """Play streams `first` to `last` on one thread per job. Of several faults, the earliest is raised."""
-    plays, failures = [bind(job, "play", tailored=(offsets[-1] - offsets[0]) * job.width > LARGE) for job in jobs], []
+    plays, failures = (
+        [bind(job, "play", tailored=(offsets[-1] - offsets[0]) * job.width > LARGE) for job in jobs],
+        [],
+    )
     edges = [first, last]
     if len(jobs) > 1:
         cuts = np.searchsorted(offsets, np.linspace(offsets[first], offsets[last], 16 * len(jobs))[1:-1])
@@ -36,7 +43,7 @@ def play_streams(
     ranges = iter(list(itertools.pairwise(edges)))
 
     def work(job: Any, play: Callable[[], float]) -> None:
-        for job.first, job.last in ranges:  # noqa: B020
+        for job.first, job.last in ranges:
             if failures:
                 return
             if fault := int(play()):

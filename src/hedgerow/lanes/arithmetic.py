@@ -77,7 +77,9 @@ def _exp(builder: Any, x: Any) -> Any:
     k = builder.fsub(rounded, real(_ROUNDER))
     r = _multiply_add(builder, k, real(-_LN2_LOW), _multiply_add(builder, k, real(-_LN2_HIGH), safe))
     power = builder.shl(builder.add(builder.bitcast(rounded, whole), whole(1023)), whole(52))
-    scale = builder.select(builder.fcmp_ordered(">", x, real(-600.0)), builder.bitcast(power, real), real(0.0))
+    scale = builder.select(
+        builder.fcmp_ordered(">", x, real(-600.0)), builder.bitcast(power, real), real(0.0)
+    )
     return builder.fmul(_polynomial(builder, r, [1 / math.factorial(n) for n in range(14)]), scale)
 
 

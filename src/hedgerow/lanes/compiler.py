@@ -167,7 +167,9 @@ def _export(module: Any, symbol: str, lowered: Any, blocks: int) -> None:
     builder.ret(DOUBLE(0.0) if kind == types.none else context.cast(builder, result, kind, types.float64))
 
 
-def optimised(entries: Mapping[str, tuple[Callable[..., Any], Sequence[Any]]], machine: Any, blocks: int) -> Any:
+def optimised(
+    entries: Mapping[str, tuple[Callable[..., Any], Sequence[Any]]], machine: Any, blocks: int
+) -> Any:
     """An LLVM module that exports each function, given with its arguments' annotations, under its key."""
     with global_compiler_lock:
         root = _Modules()

@@ -26,11 +26,15 @@ _lock = threading.RLock()
 _engines: list[Any] = []  # machine code lives as long as the engine that loaded it
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+    )  # type: ignore[attr-defined]
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    home = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
     return Path(os.environ.get("HEDGEROW_CACHE_DIR") or Path(home, "hedgerow"))
 
 
@@ -38,7 +42,11 @@ def cache_folder() -> Path:
 def _processor() -> tuple[str, str, str]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    return binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    return (
+        binding.get_process_triple(),
+        binding.get_host_cpu_name(),
+        binding.get_host_cpu_features().flatten(),
+    )
 
 
 def target_machine() -> Any:
@@ -68,9 +76,17 @@ def _cache_file(entries: dict[str, Entry], blocks: int) -> Path | None:
     parts += [part for _, args in entries.values() for arg in args for part in _parts(Kind.of(arg))]
     names = [f"{part.__module__}.{part.__qualname__}" for part in parts if not isinstance(part, str)]
     counts = [part for part in parts if isinstance(part, str)]
-    if not all(name.startswith(("builtins.", "numpy.", *(f"hedgerow.{f}" for f in _COMPILED_SOURCES))) for name in names):
+    if not all(
+        name.startswith(("builtins.", "numpy.", *(f"hedgerow.{f}" for f in _COMPILED_SOURCES)))
+        for name in names
+    ):
         return None
-    return cache_folder() / hashlib.sha256(_source_digest() + repr([*entries, *names, *counts, blocks]).encode()).hexdigest()[:32]
+    return (
+        cache_folder()
+        / hashlib.sha256(_source_digest() + repr([*entries, *names, *counts, blocks]).encode()).hexdigest()[
+            :32
+        ]
+    )
 
 
 def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:
@@ -113,7 +129,9 @@ def bind(record: Record, name: str, hold_gil: bool = False, tailored: bool = Fal
     """A method that takes no arguments, compiled. It releases the GIL, unless it is too brief to gain."""
     blocks = -(-record.width // LANES)
     with _lock:
-        address = _method_address(type(record), name, blocks if tailored and blocks <= _TAILORED_BLOCKS else 0)
+        address = _method_address(
+            type(record), name, blocks if tailored and blocks <= _TAILORED_BLOCKS else 0
+        )
     prototype = (ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE)(ctypes.c_double)
     pointer = ctypes.c_void_p(address_of(record.data))
     pointer.owner = record  # type: ignore[attr-defined]

@@ -72,7 +72,9 @@ def item_pointer(context: Any, builder: Any, sequence: View, value: Any, index: 
     if is_stored(sequence):
         return builder.gep(data, [index])
     if kind.item in _NUMBERS:
-        return builder.gep(builder.bitcast(data, context.get_value_type(numba_type(kind)).as_pointer()), [index])
+        return builder.gep(
+            builder.bitcast(data, context.get_value_type(numba_type(kind)).as_pointer()), [index]
+        )
     return builder.gep(data, [builder.mul(index, size_of(builder, kind, value))])
 
 
@@ -204,7 +206,9 @@ def _getattr(context: Any, builder: Any, record: View, value: Any, name: str) ->
     kind, pointer = _fields(record)[name][0], _field_pointer(builder, record, value, name)
     if isinstance(numba_type(kind), types.Number):
         return builder.load(pointer)
-    return view(builder, pointer, INTEGER(kind.width) if kind.width else builder.add(width, INTEGER(kind.extra)))
+    return view(
+        builder, pointer, INTEGER(kind.width) if kind.width else builder.add(width, INTEGER(kind.extra))
+    )
 
 
 def _setattr(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
@@ -215,7 +219,9 @@ def _setattr(context: Any, builder: Any, signature: Any, args: Any, name: str) -
     if not is_stored(field):
         raise TypeError(f"{name} cannot be assigned: only numbers and vectors can")
     target = _getattr(context, builder, record, args[0], name)  # `v += e` ends by assigning v to itself
-    with builder.if_then(builder.icmp_unsigned("!=", *(builder.extract_value(v, 0) for v in (target, args[1])))):
+    with builder.if_then(
+        builder.icmp_unsigned("!=", *(builder.extract_value(v, 0) for v in (target, args[1])))
+    ):
         store(builder, field, target, field, args[1])
 
 
@@ -228,7 +234,12 @@ teach(operator.getitem, 2, _getitem_signature, _getitem)
 teach(operator.setitem, 3, _setitem_signature, _setitem)
 for _truth in (bool, operator.truth):
     teach(_truth, 1, lambda v: types.boolean(v) if isinstance(v, View) and v.kind.outside else None, _is_set)
-teach(len, 1, lambda v: types.int64(v) if isinstance(v, View) and (is_stored(v) or v.kind.count) else None, _length)
+teach(
+    len,
+    1,
+    lambda v: types.int64(v) if isinstance(v, View) and (is_stored(v) or v.kind.count) else None,
+    _length,
+)
 infer_getattr(_Fields)
 lower_getattr_generic(View)(_getattr)
 lower_setattr_generic(View)(_setattr)

@@ -164,7 +164,9 @@ def store_lane(builder: Any, vector: Any, index: Any, value: Any) -> None:
     """`vector[index] = value`, as a whole block: a narrow store would stall the next wide load."""
     place = _block_at(builder, vector, builder.and_(index, INTEGER(-LANES)))
     chosen = builder.icmp_signed("==", _POSITIONS, spread(builder, builder.and_(index, INTEGER(LANES - 1))))
-    builder.store(builder.select(chosen, spread(builder, value), builder.load(place, align=8)), place, align=8)
+    builder.store(
+        builder.select(chosen, spread(builder, value), builder.load(place, align=8)), place, align=8
+    )
 
 
 def reduce(builder: Any, name: str, kind: Any, value: Any) -> Any:

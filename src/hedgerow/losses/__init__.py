@@ -12,7 +12,8 @@ __all__ = ["Absolute", "Brier", "CustomLoss", "Huber", "Log", "Loss", "Percentag
 
 LossLike = str | Loss | Callable[[float, float], float]
 LOSSES: dict[str, type[Loss]] = {
-    plain(loss.__name__): loss for loss in (Absolute, Brier, Huber, Log, Mistakes, Percentage, Pinball, Square)
+    plain(loss.__name__): loss
+    for loss in (Absolute, Brier, Huber, Log, Mistakes, Percentage, Pinball, Square)
 }
 
 

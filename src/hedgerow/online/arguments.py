@@ -33,7 +33,9 @@ def prior_weights(prior: Any, experts: int) -> NDArray[np.float64]:
         return np.ones(experts)
     weights = real_array("prior", prior).astype(float)
     if weights.shape != (experts,):
-        raise InputError(f"prior must hold one weight for each of {experts} experts, not shape {weights.shape}")
+        raise InputError(
+            f"prior must hold one weight for each of {experts} experts, not shape {weights.shape}"
+        )
     for k in np.flatnonzero(~((weights > _PRIOR_RANGE[0]) & (weights < _PRIOR_RANGE[1])))[:1]:
         checks.number(f"the prior of expert {k}", float(weights[k]), *_PRIOR_RANGE)
     return weights

@@ -99,13 +99,17 @@ def play(
     """
     name, values, sign = one_of(gains, losses)
     x = _rounds(name, values)
-    return _run(game_method(rule), name, x, np.full(x.shape[:-1], sign), delay, awake, keep_weights, threads, prior)
+    return _run(
+        game_method(rule), name, x, np.full(x.shape[:-1], sign), delay, awake, keep_weights, threads, prior
+    )
 
 
 def _rounds(name: str, values: Any) -> NDArray[Any]:
     x = real_array(name, values)
     if x.ndim not in (2, 3) or not x.shape[-1]:
-        raise InputError(f"{name} must have shape (rounds, experts) or (series, rounds, experts), not {x.shape}")
+        raise InputError(
+            f"{name} must have shape (rounds, experts) or (series, rounds, experts), not {x.shape}"
+        )
     return x
 
 
@@ -133,7 +137,11 @@ def _run(
 
     def place(row: int, expert: int | None) -> str:
         series = f"series {row // rounds}, " * len(panel)
-        return f"outcomes, {series}row {row % rounds}" if expert is None else f"{name}, {series}row {row % rounds}, column {expert}"
+        return (
+            f"outcomes, {series}row {row % rounds}"
+            if expert is None
+            else f"{name}, {series}row {row % rounds}, column {expert}"
+        )
 
     offsets = rounds * np.arange((panel[0] if panel else 1) + 1)
     work = Work(

@@ -150,7 +150,9 @@ class Combiner:
     def _no_such_round(self, key: Hashable) -> str:
         waiting = ", ".join(repr(key) for key, _ in zip(self._pending, range(5), strict=False))
         which = "without a key" if key is None else f"with the key {key!r}"
-        return f"no forecast {which} is waiting for its outcome" + (f"; waiting: {waiting}" if waiting else "")
+        return f"no forecast {which} is waiting for its outcome" + (
+            f"; waiting: {waiting}" if waiting else ""
+        )
 
     def _place(self, row: int, lane: int | None) -> str:
         return "the outcome" if lane is None else f"expert {list(self._lanes)[lane]!r}"
@@ -187,7 +189,11 @@ class Combiner:
             stepper = self._stepper
             stream_layout, stream = flatten(stepper.state.take(None), "stream")
             round_layout, rounds = flatten(stepper.rounds.take(list(self._pending.values())), "rounds")
-            settings = {"names": list(self._lanes), "keys": list(self._pending), "prior": list(self._prior.items())}
+            settings = {
+                "names": list(self._lanes),
+                "keys": list(self._pending),
+                "prior": list(self._prior.items()),
+            }
         return settings | {"max_pending": self._max_pending} | stream_layout | round_layout, stream | rounds
 
     def __setstate__(self, parts: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
@@ -218,12 +224,16 @@ class Combiner:
         with opened_archive(path, "combiner") as (settings, arrays):
             method = Method.resumed(settings, rule, loss)
             combiner = cls(method.rule, method.loss, method.linearised)
-            settings |= {part: [_decode(item) for item in settings[part]] for part in ("names", "keys", "prior")}
+            settings |= {
+                part: [_decode(item) for item in settings[part]] for part in ("names", "keys", "prior")
+            }
             combiner.__setstate__((settings, arrays))
         return combiner
 
     def __repr__(self) -> str:
-        counts = f"{len(self._lanes)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
+        counts = (
+            f"{len(self._lanes)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
+        )
         return f"Combiner(rule={self.rule}, loss={self.loss}): {counts}"
 
 
@@ -262,6 +272,9 @@ def _encode(key: Any) -> Any:
 def _decode(key: Any) -> Any:
     if isinstance(key, dict):
         ((kind, text),) = key.items()
-        readers: dict[str, Any] = {"date": datetime.date.fromisoformat, "datetime": datetime.datetime.fromisoformat}
+        readers: dict[str, Any] = {
+            "date": datetime.date.fromisoformat,
+            "datetime": datetime.datetime.fromisoformat,
+        }
         return (readers | {"datetime64": np.datetime64})[kind](text)
     return tuple(map(_decode, key)) if isinstance(key, list) else key

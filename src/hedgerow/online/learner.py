@@ -47,7 +47,11 @@ class Learner:
             return self._stepper.state.weights.copy()
 
     def update(
-        self, gains: ArrayLike | None = None, *, losses: ArrayLike | None = None, awake: ArrayLike | None = None
+        self,
+        gains: ArrayLike | None = None,
+        *,
+        losses: ArrayLike | None = None,
+        awake: ArrayLike | None = None,
     ) -> float:
         """Learn from one round, and return the learner's own gain or loss in it. NaN is a sleeping expert."""
         name, values, sign = one_of(gains, losses)
@@ -82,7 +86,9 @@ class Learner:
         """Write the state atomically, without pickle."""
         with self._lock:
             layout, arrays = flatten(self._stepper.state.take(None), "stream")
-        save_archive(path, "learner", self._stepper.method.settings() | layout, arrays | {"prior": self._stepper.prior})
+        save_archive(
+            path, "learner", self._stepper.method.settings() | layout, arrays | {"prior": self._stepper.prior}
+        )
 
     @classmethod
     def load(cls, path: FilePath, rule: RuleLike | None = None) -> Self:

@@ -32,7 +32,11 @@ class Oracle:
 
 
 def oracle(
-    forecasts: ArrayLike, outcomes: ArrayLike, kind: Kind = "convex", loss: LossLike = "square", switches: int = 1
+    forecasts: ArrayLike,
+    outcomes: ArrayLike,
+    kind: Kind = "convex",
+    loss: LossLike = "square",
+    switches: int = 1,
 ) -> Oracle:
     """The best "expert", "convex" mixture, "linear" combination or "switching" sequence of experts.
 
@@ -45,13 +49,21 @@ def oracle(
     >>> oracle([[0.0, 4.0], [0.0, 8.0]], [1.0, 2.0]).weights.round(6)
     array([0.75, 0.25])
     """
-    x, y, chosen = real_array("forecasts", forecasts).astype(float), real_array("outcomes", outcomes), as_loss(loss)
+    x, y, chosen = (
+        real_array("forecasts", forecasts).astype(float),
+        real_array("outcomes", outcomes),
+        as_loss(loss),
+    )
     if x.ndim != 2 or y.shape != x.shape[:1] or np.isinf(x).any() or np.isinf(y).any():
-        raise InputError(f"an oracle needs finite forecasts (T, K) and outcomes (T,), not {x.shape} and {y.shape}")
+        raise InputError(
+            f"an oracle needs finite forecasts (T, K) and outcomes (T,), not {x.shape} and {y.shape}"
+        )
     if kind not in ("expert", "convex", "linear", "switching"):
         raise InputError(f"unknown oracle {kind!r}: choose from expert, convex, linear, switching")
     present = ~np.isnan(x)
-    mean = np.divide(np.nansum(x, axis=1), present.sum(axis=1), out=np.full(len(x), np.nan), where=present.any(axis=1))
+    mean = np.divide(
+        np.nansum(x, axis=1), present.sum(axis=1), out=np.full(len(x), np.nan), where=present.any(axis=1)
+    )
     x, used = np.where(present, x, mean[:, None]), ~np.isnan(y + mean)
     if not used.any():
         raise InputError("an oracle needs a round that has both a forecast and an outcome")
@@ -91,25 +103,42 @@ def _best_weights(x: Array, y: Array, loss: Loss, is_convex: bool) -> Array:
     unit = np.abs(errors).mean() or 1.0
     if isinstance(loss, Square) and not is_convex:
         return np.linalg.lstsq(x, y)[0]  # type: ignore[return-value]
-    if isinstance(loss, Square):  # the nearest point of a convex hull to the origin, as Lawson and Hanson find it
+    if isinstance(
+        loss, Square
+    ):  # the nearest point of a convex hull to the origin, as Lawson and Hanson find it
         system = np.vstack([errors / (unit * rounds**0.5), np.ones(experts)])
         weights = optimize.nnls(system, np.eye(1, rounds + 1, rounds)[0], maxiter=50 * experts)[0]
         return weights / weights.sum()  # type: ignore[no-any-return]
-    if isinstance(loss, Absolute | Pinball | Percentage):  # a linear programme, whose dual has a row per expert
-        slopes = np.column_stack([loss.slope(y, y + side * (unit + abs(y)), loss.parameter) for side in (-1, 1)])
+    if isinstance(
+        loss, Absolute | Pinball | Percentage
+    ):  # a linear programme, whose dual has a row per expert
+        slopes = np.column_stack(
+            [loss.slope(y, y + side * (unit + abs(y)), loss.parameter) for side in (-1, 1)]
+        )
         slopes /= np.abs(slopes).max()
         if is_convex:
             rows, bounds = np.column_stack([-errors.T / unit, np.ones(experts)]), [*slopes, (None, None)]
-            found = optimize.linprog(-np.eye(1, rounds + 1, rounds)[0], rows, np.zeros(experts), bounds=bounds)
+            found = optimize.linprog(
+                -np.eye(1, rounds + 1, rounds)[0], rows, np.zeros(experts), bounds=bounds
+            )
             return -found.ineqlin.marginals  # type: ignore[attr-defined, no-any-return]
-        return optimize.linprog(y / unit, A_eq=x.T / unit, b_eq=np.zeros(experts), bounds=slopes).eqlin.marginals  # type: ignore[attr-defined, no-any-return]
+        return optimize.linprog(
+            y / unit, A_eq=x.T / unit, b_eq=np.zeros(experts), bounds=slopes
+        ).eqlin.marginals  # type: ignore[attr-defined, no-any-return]
     start = np.full(experts, 1 / experts)
     size = abs(loss.of_arrays(y, x @ start).sum()) or 1.0
 
     def objective(weights: Any) -> tuple[float, Array]:
         below, at, above = (np.clip(x @ weights + step * unit, *loss.limits) for step in (-1e-6, 0.0, 1e-6))
-        slopes = (loss.of_arrays(y, above) - loss.of_arrays(y, below)) / np.maximum(above - below, 1e-6 * unit)
+        slopes = (loss.of_arrays(y, above) - loss.of_arrays(y, below)) / np.maximum(
+            above - below, 1e-6 * unit
+        )
         return loss.of_arrays(y, at).sum() / size, slopes @ (errors if is_convex else x) / size
 
-    simplex: Any = {"bounds": optimize.Bounds(0, 1), "constraints": optimize.LinearConstraint(np.ones(experts), 1, 1)}
-    return optimize.minimize(objective, start, jac=True, method="SLSQP", tol=1e-12, **simplex if is_convex else {}).x  # type: ignore[no-any-return]
+    simplex: Any = {
+        "bounds": optimize.Bounds(0, 1),
+        "constraints": optimize.LinearConstraint(np.ones(experts), 1, 1),
+    }
+    return optimize.minimize(
+        objective, start, jac=True, method="SLSQP", tol=1e-12, **simplex if is_convex else {}
+    ).x  # type: ignore[no-any-return]

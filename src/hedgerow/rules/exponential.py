@@ -62,7 +62,9 @@ def exponential_proof(weigher: Any, is_mixable: Any) -> Proof:
     """The bound for non-increasing rates. Where the loss is exp-concave at a fixed rate and outcomes
     were on time, the potential never rises, and only the first term remains."""
     head = weigher.last_temperature[:, None] * surprise(weigher)
-    proof = ledger_proof(weigher, head, "exponential weights: ln(1/π)/η + Σ min(s, ηs²/8) + the price of delay")
+    proof = ledger_proof(
+        weigher, head, "exponential weights: ln(1/π)/η + Σ min(s, ηs²/8) + the price of delay"
+    )
     if np.all(is_mixable):
         proof = replace(proof, reason="exponential weights on an exp-concave loss: ln(1/π)/η")
     bounds = np.where(is_mixable[:, None], head, proof.bounds)

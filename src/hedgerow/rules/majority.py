@@ -63,5 +63,7 @@ class WeightedMajority(Rule):
         if linearised or np.any(streams.late) or np.any(streams.forecaster.partial_rounds):
             return "the mistake bound needs every expert's vote, outcomes on time and no linearisation"
         theirs = streams.loss[:, None] - streams.regret
-        ours = (surprise(streams.forecaster.weigher) - theirs * math.log(self.beta)) / math.log(2 / (1 + self.beta))
+        ours = (surprise(streams.forecaster.weigher) - theirs * math.log(self.beta)) / math.log(
+            2 / (1 + self.beta)
+        )
         return Proof(ours - theirs, "weighted majority: at most (m ln(1/β) + ln(1/π)) / ln(2/(1+β)) mistakes")

@@ -17,7 +17,9 @@ class Product(Weigher):
     rate: Vector
 
     def new_rate(self) -> Any:
-        return 1.0 / sqrt(maximum(4.0 * self.peaks, (self.squares + max(self.peak, TINY)) * (1.0 / self.log_count)))
+        return 1.0 / sqrt(
+            maximum(4.0 * self.peaks, (self.squares + max(self.peak, TINY)) * (1.0 / self.log_count))
+        )
 
     def welcome(self, added: Vector) -> None:
         self.rate[:] = self.new_rate()

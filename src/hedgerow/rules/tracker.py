@@ -36,7 +36,9 @@ class Tracking(Forecaster):
         self.rounds += 1.0
         error = abs(y - round.x[0])
         if self.rounds > 3.0 and self.slow > 0.0:
-            error = min(error, 10.0 * max(self.fast, self.slow))  # one typing error must not widen it for long
+            error = min(
+                error, 10.0 * max(self.fast, self.slow)
+            )  # one typing error must not widen it for long
         self.fast = faded(self.fast + max(_FAST, 1.0 / self.rounds) * (error - self.fast), 0.0)
         self.slow = faded(self.slow + max(_SLOW, 1.0 / self.rounds) * (error - self.slow), 0.0)
 

@@ -90,14 +90,21 @@ def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> 
     if "released" in known.columns:
         today = today.with_columns(y=pl.lit(None, pl.Float64))
     if has.any():
-        refuse_duplicates(keys.with_columns(pl.when(has).then("time").otherwise(-1 - 2**62 - pl.int_range(pl.len()))), part)
+        refuse_duplicates(
+            keys.with_columns(pl.when(has).then("time").otherwise(-1 - 2**62 - pl.int_range(pl.len()))), part
+        )
     today = today.filter(has)
-    rows = today.clear().drop("row", "pool_cutoff", strict=False).with_columns(
-        pl.lit(None, dtype).alias(name) for name, dtype in _BOOKKEEPING.items()
+    rows = (
+        today.clear()
+        .drop("row", "pool_cutoff", strict=False)
+        .with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _BOOKKEEPING.items())
     )
     if book is not None:
         _check_columns(book.rows, keys if has.any() else known, is_whole=has.any())
-        rows, today = book.rows, today if has.any() else book.rows.clear().select(pl.exclude(_BOOKKEEPING), row="slot")
+        rows, today = (
+            book.rows,
+            today if has.any() else book.rows.clear().select(pl.exclude(_BOOKKEEPING), row="slot"),
+        )
         key = book.streams.columns
     on, issued = outcome_key(rows, part.kind), issue_column(rows)
     held = rows.filter(pl.col("y").is_not_null()).unique(on, keep="first", maintain_order=True)
@@ -111,7 +118,9 @@ def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> 
     new = unseen.filter((pl.col(issued) >= pl.col("_issued")).fill_null(True))
     is_tie = (pl.col(issued).min() == pl.col("_issued").first()).fill_null(False)
     serial = (pl.col(issued).rank("dense").cast(pl.Int64) - is_tie).over(key) + pl.col("_serial").fill_null(0)
-    new = with_outcomes(new.with_columns(serial=serial, pooled=False).drop("_issued", "_serial"), known, part.kind)
+    new = with_outcomes(
+        new.with_columns(serial=serial, pooled=False).drop("_issued", "_serial"), known, part.kind
+    )
     waiting = updated.filter(pl.col("slot") != _SETTLED).with_columns(row=-2 - pl.col("slot"))
     counts = {"new": len(new), "repeated": len(repeats), "too old": len(unseen) - len(new)}
     counts |= {"arrived": rows["y"].null_count() - updated["y"].null_count(), "revised": revised.n_unique()}
@@ -124,34 +133,46 @@ def _check_columns(saved: pl.DataFrame, given: pl.DataFrame, is_whole: bool) -> 
     for name in ("series", *["origin", "group"] * is_whole):
         if (name in saved.columns) != (name in given.columns):
             had, has = ("a", "none") if name in saved.columns else ("no", "one")
-            raise StateError(f"the state was made from a table with {had} {name} column, and this table has {has}")
+            raise StateError(
+                f"the state was made from a table with {had} {name} column, and this table has {has}"
+            )
 
 
 def _lay_out(rounds: pl.DataFrame, key: list[str], book: Book | None) -> tuple[Layout, NDArray[np.int64]]:
     old = rounds.select(key).clear() if book is None else book.streams
     streams = pl.concat([old, rounds.select(key).unique()]).unique().sort(key)
     earlier = streams.join(old.with_row_index("_i"), key, "left", maintain_order="left")["_i"].cast(pl.Int64)
-    rounds = rounds.join(streams.with_row_index("_stream"), key).sort("_stream", pl.col("row") >= 0, *identity(rounds))
+    rounds = rounds.join(streams.with_row_index("_stream"), key).sort(
+        "_stream", pl.col("row") >= 0, *identity(rounds)
+    )
     offsets = np.searchsorted(rounds["_stream"].to_numpy(), np.arange(len(streams) + 1))
     return Layout(streams, offsets, rounds.drop("_stream")), earlier.fill_null(-1).to_numpy()
 
 
-def fates(layout: Layout, is_undue: NDArray[np.bool_], patience: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def fates(
+    layout: Layout, is_undue: NDArray[np.bool_], patience: int
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """For each round: whether it stays pending, and whether it expires for want of an outcome."""
     rounds = layout.rounds.with_columns(_stream=layout.stream_of_rounds())
     latest_due = pl.when(pl.col("time") <= pl.col("cutoff").max()).then("serial").max().over("_stream")
-    is_overdue = rounds.select((latest_due - pl.col("serial") >= patience).fill_null(False)).to_series().to_numpy()
+    is_overdue = (
+        rounds.select((latest_due - pl.col("serial") >= patience).fill_null(False)).to_series().to_numpy()
+    )
     lacks_outcome = rounds["y"].is_null().to_numpy()
     return np.where(lacks_outcome, ~is_overdue, is_undue), lacks_outcome & is_overdue
 
 
-def closing_rows(entry: Entry, stays: NDArray[np.bool_], expires: NDArray[np.bool_], combined: Any, settings: Settings) -> pl.DataFrame:
+def closing_rows(
+    entry: Entry, stays: NDArray[np.bool_], expires: NDArray[np.bool_], combined: Any, settings: Settings
+) -> pl.DataFrame:
     """The rows that the book keeps after today. `combined` is by row of the part."""
     rounds, rows, key = entry.layout.rounds, entry.layout.rows(), entry.layout.streams.columns
     values = rounds["combined"].to_numpy().copy()
     values[rows >= 0] = combined[rows[rows >= 0]]
     rounds = rounds.drop("row", "pool_cutoff", strict=False).with_columns(
-        combined=values, slot=np.where(stays, np.cumsum(stays) - 1, _SETTLED), pooled=pl.col("y").is_not_null()
+        combined=values,
+        slot=np.where(stays, np.cumsum(stays) - 1, _SETTLED),
+        pooled=pl.col("y").is_not_null(),
     )
     everything = pl.concat([entry.settled, rounds.filter(~expires)], how="diagonal_relaxed")
     is_settled = pl.col("slot") == _SETTLED

@@ -45,7 +45,12 @@ class Comparison:
     notes: list[str] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, "metric": self.metric, "ranking": self.ranking.to_dicts(), "notes": self.notes}
+        return {
+            "verdict": self.verdict,
+            "metric": self.metric,
+            "ranking": self.ranking.to_dicts(),
+            "notes": self.notes,
+        }
 
     def report(self, path: FilePath) -> None:
         """Write a self-contained HTML page."""
@@ -64,7 +69,9 @@ class Comparison:
         for name, kind, score, ratio, p in self.ranking.rows():
             tested = "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
             share = "" if ratio is None else f"{ratio:.3f}"
-            lines.append(f"{printable(name):{width}}  {kind:8}  {figure(score):>12}  {share:>7}  {tested:>6}".rstrip())
+            lines.append(
+                f"{printable(name):{width}}  {kind:8}  {figure(score):>12}  {share:>7}  {tested:>6}".rstrip()
+            )
         return "\n".join([self.verdict, "", *lines, "", *self.notes])
 
 
@@ -94,24 +101,37 @@ def compare(
     view = View(base, {"combined": base.values}, intake.clock)
     if not view.scores["rows"][0]:
         raise InputError("no forecast in this table has an outcome, so there is nothing to compare")
-    notes = [*intake.notes, "Oracles choose in hindsight, for each series and horizon; no forecaster could have done so."]
+    notes = [
+        *intake.notes,
+        "Oracles choose in hindsight, for each series and horizon; no forecaster could have done so.",
+    ]
     entries = [("mean", "baseline", base.values), ("median", "baseline", view.rows["median"].to_numpy())]
-    for rule in _default_rules(plan) if rules is None else map(as_rule, [rules] if isinstance(rules, str) else rules):
+    for rule in (
+        _default_rules(plan) if rules is None else map(as_rule, [rules] if isinstance(rules, str) else rules)
+    ):
         method = replace(settings, rule=rule).method(plan.part, True, None)
         entries.append((str(rule), "rule", play(plan, method, False, threads).values))
     if len(plan.layout.streams) > _ORACLE_STREAMS or len(plan.keys) * plan.seated.cells.width > _ORACLE_CELLS:
-        notes[-1] = f"Oracles are left out above {_ORACLE_STREAMS:,} sets of weights or {_ORACLE_CELLS:,} forecasts."
+        notes[-1] = (
+            f"Oracles are left out above {_ORACLE_STREAMS:,} sets of weights or {_ORACLE_CELLS:,} forecasts."
+        )
     else:
         entries += _oracles(plan, view, switches)
     ranking = _ranking(plan, view, entries)
-    notes.append("p is from a Diebold–Mariano test against the mean, which allows for the horizon and for related series.")
+    notes.append(
+        "p is from a Diebold–Mariano test against the mean, which allows for the horizon and for related series."
+    )
     metric = view.method.loss.label
     return Comparison(_verdict(ranking, metric), metric, intake.native(ranking), ranking, notes)
 
 
 def _default_rules(plan: Plan) -> list[Any]:
     rules = [r for r in dict.fromkeys(RULES.values()) if r not in (Mean, Median, WeightedMajority)]
-    return [r() for r in rules if r.__module__.startswith("hedgerow.") and plan.seated.cells.width <= r.most_experts]
+    return [
+        r()
+        for r in rules
+        if r.__module__.startswith("hedgerow.") and plan.seated.cells.width <= r.most_experts
+    ]
 
 
 def _oracles(plan: Plan, view: View, switches: int) -> Iterator[tuple[str, str, NDArray[np.float64]]]:
@@ -122,10 +142,16 @@ def _oracles(plan: Plan, view: View, switches: int) -> Iterator[tuple[str, str, 
     found = {kind: np.full(len(plan.keys), np.nan) for kind in kinds}
     for stream, rows in enumerate(np.split(plan.layout.rows(), plan.layout.offsets[1:-1])):
         x, y = plan.seated.cells.dense(rows), view.outcomes[rows]
-        loss: Loss = Pinball(plan.layout.streams["level"][stream]) if plan.part.kind == "quantile" else view.method.loss
+        loss: Loss = (
+            Pinball(plan.layout.streams["level"][stream])
+            if plan.part.kind == "quantile"
+            else view.method.loss
+        )
         if (~np.isnan(x + y[:, None])).any():
             for kind, predictions in found.items():
-                predictions[rows] = oracle(x[:, ~np.isnan(x).all(axis=0)], y, kind, loss, switches).predictions
+                predictions[rows] = oracle(
+                    x[:, ~np.isnan(x).all(axis=0)], y, kind, loss, switches
+                ).predictions
     yield from ((kinds[kind], "oracle", predictions) for kind, predictions in found.items())
 
 
@@ -136,21 +162,27 @@ def _ranking(plan: Plan, view: View, entries: list[tuple[str, str, Any]]) -> pl.
     times, time_of_row = np.unique(keys["time"].to_numpy(), return_inverse=True)
     horizon = int((time_of_row + 1 - np.searchsorted(times, keys["cutoff"].to_numpy(), "right")).max())
     levels = keys["level"].to_numpy() if plan.part.kind == "quantile" else None
-    sums = [np.bincount(time_of_row, loss.of_arrays(view.outcomes[rows], f[rows], levels)) for _, _, f in entries]
+    sums = [
+        np.bincount(time_of_row, loss.of_arrays(view.outcomes[rows], f[rows], levels)) for _, _, f in entries
+    ]
     table = pl.DataFrame(
         {
             "name": [name for name, _, _ in entries],
             "kind": [kind for _, kind, _ in entries],
             "score": [loss.score(total.sum() * view.rows_per_forecast / len(rows)) for total in sums],
             "p_value": [
-                None if kind == "oracle" or total is sums[0] else diebold_mariano(total - sums[0], max(horizon, 1))
+                None
+                if kind == "oracle" or total is sums[0]
+                else diebold_mariano(total - sums[0], max(horizon, 1))
                 for (_, kind, _), total in zip(entries, sums, strict=True)
             ],
         },
         schema_overrides={"p_value": pl.Float64},
     )
     ratio = pl.when(pl.col("score").first() > 0).then(pl.col("score") / pl.col("score").first())
-    return table.select("name", "kind", "score", ratio.alias("ratio"), "p_value").sort("score", maintain_order=True)
+    return table.select("name", "kind", "score", ratio.alias("ratio"), "p_value").sort(
+        "score", maintain_order=True
+    )
 
 
 def _verdict(ranking: pl.DataFrame, metric: str) -> str:

@@ -66,6 +66,12 @@ def combine(
     [12.0, 11.0, 12.0]
     """
     settings = Settings(rule, loss, gradient, levels, lag, by, prior, window, patience)
+    if hasattr(table, "__dask_graph__"):
+        if state is not None:
+            raise InputError("a state cannot be kept for a Dask table: pass each day's rows as a local table")
+        from hedgerow.integrations.dask import combine_frame
+
+        return combine_frame(table, settings, reading)  # type: ignore[return-value]
     with combining(table, settings, state, keep_weights, threads, reading) as result:
         return result
 
@@ -92,7 +98,9 @@ def combining(
             after.save(path)
 
 
-def understood(table: Any, settings: Settings, state: State | None, is_daily: bool, reading: Mapping[str, Any]) -> Intake:
+def understood(
+    table: Any, settings: Settings, state: State | None, is_daily: bool, reading: Mapping[str, Any]
+) -> Intake:
     for name in sorted(reading.keys() - _COLUMNS - _READING)[:1]:
         raise TypeError(f"unexpected keyword argument {name!r}")
     columns = Columns(by=settings.group_column, **{k: v for k, v in reading.items() if k in _COLUMNS})
@@ -111,15 +119,23 @@ def _combine(
 ) -> tuple[Result, State | None]:
     intake = understood(table, settings, state, is_daily, reading)
     if is_daily and intake.clock.counts_rows:
-        raise InputError("to carry on from one table to the next, rows need a time column: name it with --time or time=")
+        raise InputError(
+            "to carry on from one table to the next, rows need a time column: name it with --time or time="
+        )
     parts, answers = combine_parts(intake, settings, state, is_daily, keep_weights, threads)
     after = next_state(state, settings, intake.clock, parts) if is_daily else None
 
     def apply(later: Any, options: Mapping[str, Any]) -> Result:
         learned = after
         if learned is None:
-            learned = next_state(None, settings, intake.clock, combine_parts(intake, settings, None, True, False, threads)[0])
-        roles = {name: value for name, value in reading.items() if name in ("time", "series", "expert", "forecast", "quantile", "category", "dayfirst")}
+            learned = next_state(
+                None, settings, intake.clock, combine_parts(intake, settings, None, True, False, threads)[0]
+            )
+        roles = {
+            name: value
+            for name, value in reading.items()
+            if name in ("time", "series", "expert", "forecast", "quantile", "category", "dayfirst")
+        }
         return _combine(later, settings, learned, True, keep_weights, threads, roles | dict(options))[0]
 
     return Result(intake, settings, parts, answers, apply), after

@@ -40,11 +40,16 @@ class Inspection:
 
     def __str__(self) -> str:
         def words(value: Any) -> str:
-            return printable(f"{value:.6g}" if isinstance(value, float) else str(value)).removesuffix(" 00:00:00")
+            return printable(f"{value:.6g}" if isinstance(value, float) else str(value)).removesuffix(
+                " 00:00:00"
+            )
 
         weights = [f"{name} {weight:.2f}" for name, weight in average_weights(self.weights).items()]
         lines = [
-            ("Settings", ", ".join(f"{name} {words(value)}" for name, value in self.settings.items() if value)),
+            (
+                "Settings",
+                ", ".join(f"{name} {words(value)}" for name, value in self.settings.items() if value),
+            ),
             ("Experts", listing(self.experts)),
             ("Weights now", listing(weights)),
             ("Last time", f"{words(self.last_time)}; last outcome: {words(self.last_outcome or 'none')}"),

@@ -26,10 +26,14 @@ def ends(levels: Sequence[float]) -> Iterator[tuple[str, Method]]:
 
 def around(part: Part, combined: NDArray[np.float64]) -> Part:
     wide = pl.DataFrame({"combined": combined})
-    return replace(part, experts=wide.columns, wide=wide, long=None, place=lambda row, _: part.place(row, None))
+    return replace(
+        part, experts=wide.columns, wide=wide, long=None, place=lambda row, _: part.place(row, None)
+    )
 
 
-def nest(answers: dict[str, NDArray[np.float64]], levels: Sequence[float], limits: tuple[float, float]) -> None:
+def nest(
+    answers: dict[str, NDArray[np.float64]], levels: Sequence[float], limits: tuple[float, float]
+) -> None:
     """Make each interval hold the forecast and the narrower intervals, and stay within the loss's limits."""
     for side, outer in (("lo", np.minimum), ("hi", np.maximum)):
         inner = answers["combined"]

@@ -16,7 +16,12 @@ _CHANGES = ("new", "arrived", "expired")
 
 
 def combine_parts(
-    intake: Intake, settings: Settings, state: State | None, is_daily: bool, keep_weights: bool, threads: int | None
+    intake: Intake,
+    settings: Settings,
+    state: State | None,
+    is_daily: bool,
+    keep_weights: bool,
+    threads: int | None,
 ) -> tuple[dict[str, Combined], dict[str, dict[str, Any]]]:
     """Each part played, by the name of its book; and each part's output columns."""
     books, parts = state.books if state else {}, _with_state_parts(intake, state)
@@ -26,7 +31,11 @@ def combine_parts(
     for name, part in parts.items():
         book = books.get(name)
         method = settings.method(part, not played, book and book.method)
-        plan = Plan.day(part, intake.clock, settings, book) if is_daily else Plan.back_test(part, intake.clock, settings)
+        plan = (
+            Plan.day(part, intake.clock, settings, book)
+            if is_daily
+            else Plan.back_test(part, intake.clock, settings)
+        )
         played[name] = play(plan, method, keep_weights, threads)
         answers[name] = {"combined": played[name].values}
     main = next(iter(parts))
@@ -42,7 +51,9 @@ def add_intervals(
     if not levels:
         return {}
     if plan.part.kind != "point":
-        raise InputError("levels= puts intervals round point forecasts, and this table holds probabilistic ones")
+        raise InputError(
+            "levels= puts intervals round point forecasts, and this table holds probabilistic ones"
+        )
     part, settings = intervals.around(plan.part, main.values), replace(plan.settings, by="series", prior={})
     if plan.entry is None and plan.settings.by == "series":
         seated = Seated(Roster(part.experts), Cells.of_matrix(main.values[:, None]), None)
@@ -64,7 +75,9 @@ def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Part]:
     saved = {} if state is None else {name: book for name, book in state.books.items() if name in _KINDS}
     has_forecasts = any(part.experts for part in parts.values())
     if saved and has_forecasts and not saved.keys() & parts.keys():
-        raise StateError(f"the state holds {' and '.join(saved)} forecasts, and this table {' and '.join(parts)} ones")
+        raise StateError(
+            f"the state holds {' and '.join(saved)} forecasts, and this table {' and '.join(parts)} ones"
+        )
     if not saved and not has_forecasts:
         raise InputError("the table has no forecasts, and there is no saved state for its outcomes to settle")
     for name in saved.keys() - parts.keys():

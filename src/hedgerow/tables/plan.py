@@ -42,12 +42,16 @@ class Plan:
     book: Book | None = None
 
     @classmethod
-    def back_test(cls, part: Part, clock: Clock, settings: Settings, firsts: pl.DataFrame | None = None) -> "Plan":
+    def back_test(
+        cls, part: Part, clock: Clock, settings: Settings, firsts: pl.DataFrame | None = None
+    ) -> "Plan":
         """`firsts` is for `with_pool_cutoff`."""
         part, keys, key = _timed(part, with_origins(part, clock, None), clock, settings, firsts)
         rounds = keys
         if part.outcomes is not None and "as_of" in part.outcomes.columns:
-            rounds = with_outcomes(keys.with_columns(y=pl.lit(None, pl.Float64)), given_outcomes(part, keys), part.kind)
+            rounds = with_outcomes(
+                keys.with_columns(y=pl.lit(None, pl.Float64)), given_outcomes(part, keys), part.kind
+            )
         elif "origin" in keys.columns and not keys["y"].is_not_nan().all(ignore_nulls=False):
             rounds = with_outcomes(keys, given_outcomes(part, keys), part.kind)
         needed = among(rounds, "time", "y", "cutoff", "pool_cutoff", "released", "origin")
@@ -58,7 +62,9 @@ class Plan:
         keys = books.as_text(with_origins(part, clock, book and book.shortest_horizon))
         part, keys, key = _timed(part, keys, clock, settings, None)
         entry = books.enter(book, part, keys, key)
-        return cls(part, settings, keys, seat(part, keys, key, book and book.roster), entry.layout, entry, book)
+        return cls(
+            part, settings, keys, seat(part, keys, key, book and book.roster), entry.layout, entry, book
+        )
 
     def realised_only(self, method: Method) -> bool:
         """Log loss over classes is the loss of the class that happened."""
@@ -126,7 +132,9 @@ class Combined:
     counts: dict[str, int] = field(default_factory=dict)
 
 
-def play(plan: Plan, method: Method, keep_weights: bool, threads: int | None, pool: Pool | None = None) -> Combined:
+def play(
+    plan: Plan, method: Method, keep_weights: bool, threads: int | None, pool: Pool | None = None
+) -> Combined:
     """Play a plan. `pool` is the folded pool of a whole table, if the plan is only a piece of it."""
     if plan.entry is not None:
         return _play_day(plan, plan.entry, method, keep_weights, threads)
@@ -146,7 +154,9 @@ def _finished(plan: Plan, work: Work, played: Played) -> Combined:
     return Combined(plan, work, played, values, corrections)
 
 
-def _play_day(plan: Plan, entry: books.Entry, method: Method, keep_weights: bool, threads: int | None) -> Combined:
+def _play_day(
+    plan: Plan, entry: books.Entry, method: Method, keep_weights: bool, threads: int | None
+) -> Combined:
     layout, book, work = plan.layout, plan.book, plan.work(method)
     width, rows = work.forecasts.width, layout.rows()
     stays, expires = books.fates(layout, unlearned(work.tape), plan.settings.patience)
@@ -154,7 +164,10 @@ def _play_day(plan: Plan, entry: books.Entry, method: Method, keep_weights: bool
     slots = np.where(has_slot, np.cumsum(has_slot) - 1, -1)
     check_room(int(has_slot.sum()), method.round_type.size(width), "pending rows")
     check_room(len(layout.streams), method.stream_type.size(width), "saved streams")
-    kept, starts = method.round_type.zeros(width, int(has_slot.sum())), method.fresh(width).repeated(len(layout.streams))
+    kept, starts = (
+        method.round_type.zeros(width, int(has_slot.sum())),
+        method.fresh(width).repeated(len(layout.streams)),
+    )
     if book is not None:
         kept.data[slots[rows < 0]] = book.rounds.widened(width).data[-2 - rows[rows < 0]]
         starts.data[entry.earlier >= 0] = book.states.widened(width).data[entry.earlier[entry.earlier >= 0]]

@@ -32,13 +32,19 @@ class Pool:
         """The sums from a layout's outcomes. If it `is_whole`, buckets too small to count are left out."""
         rounds = layout.rounds.with_columns(layout.streams["horizon"].gather(layout.stream_of_rounds()))
         counts = pl.col("y").is_not_nan() & (~pl.col("pooled") if "pooled" in rounds.columns else True)
-        rounds = rounds.select("horizon", known=pl.when(counts).then(pl.max_horizontal(among(rounds, "time", "released"))))
+        rounds = rounds.select(
+            "horizon", known=pl.when(counts).then(pl.max_horizontal(among(rounds, "time", "released")))
+        )
         keys = rounds.drop_nulls().group_by(_KEY).len().filter(pl.col("len") >= (FEWEST if is_whole else 1))
         keys = _with_blank(keys.drop("len"))
         if len(keys) == 1:
             return cls(keys, Bucket.zeros(work.forecasts.width, 1))
-        tags = rounds.join(keys.with_row_index("tag"), _KEY, "left", maintain_order="left")["tag"].fill_null(0)
-        scouted = run(replace(work, tape=changed(work.tape, tags=tags.to_numpy()), scouting=len(keys)), threads=threads)
+        tags = rounds.join(keys.with_row_index("tag"), _KEY, "left", maintain_order="left")["tag"].fill_null(
+            0
+        )
+        scouted = run(
+            replace(work, tape=changed(work.tape, tags=tags.to_numpy()), scouting=len(keys)), threads=threads
+        )
         assert scouted.buckets is not None
         return cls(keys, scouted.buckets)
 
@@ -62,7 +68,9 @@ class Pool:
         folding.length, folding.horizons = len(self.keys), integers(self.keys["horizon"].to_numpy())
         folding.buckets = Bucket.zeros(width, len(self.keys))
         folding.buckets.data[...] = self.buckets.data
-        from hedgerow.rules.auto.rule import KNOBS; folding.knobs = KNOBS
+        from hedgerow.rules.auto.rule import KNOBS
+
+        folding.knobs = KNOBS
         bind(folding, "run")()
         return Pool(self.keys, folding.buckets)
 
@@ -110,7 +118,9 @@ def with_pool_cutoff(keys: pl.DataFrame, firsts: pl.DataFrame | None = None) -> 
     """
     if "origin" not in keys.columns or (firsts is None and (keys["time"] > keys["origin"]).all()):
         return keys
-    first = keys.select("origin").join(first_times(keys) if firsts is None else firsts, "origin", "left", maintain_order="left")
+    first = keys.select("origin").join(
+        first_times(keys) if firsts is None else firsts, "origin", "left", maintain_order="left"
+    )
     return keys.with_columns(pool_cutoff=pl.min_horizontal("cutoff", first["time"] - 1))
 
 

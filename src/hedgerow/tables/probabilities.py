@@ -25,7 +25,9 @@ def completed(part: Part) -> Part:
     Classes that it leaves out share what is left of 1, and the total is then scaled to 1.
     """
     given = as_long(part).filter(pl.col("value").is_not_nan()).with_columns(pl.col("row").cast(pl.Int64))
-    for row, expert, value in given.filter(~pl.col("value").is_between(0, 1)).select("row", "expert", "value").head(1).rows():
+    for row, expert, value in (
+        given.filter(~pl.col("value").is_between(0, 1)).select("row", "expert", "value").head(1).rows()
+    ):
         raise InputError(f"{part.place(row, expert)}: {value:g} is not a probability from 0 to 1")
     rows = pl.DataFrame({"id": _forecast_ids(part.keys)}).with_columns(row=pl.int_range(pl.len()))
     wanted = given.join(rows, "row").select("id", "expert").unique().join(rows, "id")

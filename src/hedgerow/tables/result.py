@@ -33,7 +33,11 @@ class Result:
     ) -> None:
         self._intake, self._settings, self._apply = intake, settings, apply
         self.table = intake.finish(answers)
-        self.parts = {name: View(parts[name], columns, intake.clock) for name, columns in answers.items() if name in parts}
+        self.parts = {
+            name: View(parts[name], columns, intake.clock)
+            for name, columns in answers.items()
+            if name in parts
+        }
         self.main = next(iter(self.parts.values()))
 
     @cached_property

@@ -61,7 +61,9 @@ def seat(part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None)
     names = list(dict.fromkeys([*(earlier.names if earlier else []), *part.experts]))
     lanes = earlier.lanes if earlier else None
     if part.long is None and lanes is None:
-        columns = dict(zip(part.experts, part.wide.get_columns() if part.wide is not None else [], strict=True))
+        columns = dict(
+            zip(part.experts, part.wide.get_columns() if part.wide is not None else [], strict=True)
+        )
         absent = np.full(len(keys) * (len(columns) < max(len(names), 1)), np.nan)
         arrays = [columns[name].to_numpy() if name in columns else absent for name in names]
         return Seated(Roster(names), Cells.of_columns(arrays or [absent]), None)
@@ -87,7 +89,11 @@ def as_long(part: Part) -> pl.DataFrame:
     """The part's `row`, `expert` and `value`, whichever way it came."""
     if part.long is not None:
         return part.long
-    values = pl.concat([pl.Series(dtype=pl.Float64), *(c.cast(pl.Float64) for c in part.wide)]) if part.wide is not None else pl.Series(dtype=pl.Float64)
+    values = (
+        pl.concat([pl.Series(dtype=pl.Float64), *(c.cast(pl.Float64) for c in part.wide)])
+        if part.wide is not None
+        else pl.Series(dtype=pl.Float64)
+    )
     cell, rows = pl.int_range(len(values), eager=True), max(len(part.keys), 1)
     return pl.DataFrame({"row": cell % rows, "expert": cell // rows, "value": values}).drop_nulls()
 

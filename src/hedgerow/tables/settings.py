@@ -32,7 +32,9 @@ class Settings:
 
     def resolved(self, saved: Mapping[str, Any] | None) -> "Settings":
         """Checked, and with nothing but the method left open."""
-        given = {name: _CHECKS[name](value) for name in _DEFAULTS if (value := getattr(self, name)) is not None}
+        given = {
+            name: _CHECKS[name](value) for name in _DEFAULTS if (value := getattr(self, name)) is not None
+        }
         for name in ("lag", "by", "prior"):
             if saved and given.get(name, saved[name]) != saved[name]:
                 raise StateError(f"the state was made with {name}={saved[name]!r}, not {given[name]!r}")
@@ -55,12 +57,16 @@ class Settings:
         """The method for a part. `loss` applies to the main part; the others keep their kind's."""
         rule, loss = self.rule or (None if saved else Auto()), self.loss if is_main else None
         if isinstance(rule, Auto) and self.shares_streams(part):
-            rule = replace(rule, correct=False, pool=False)  # one series' errors say nothing of the next row's
+            rule = replace(
+                rule, correct=False, pool=False
+            )  # one series' errors say nothing of the next row's
         if saved:
             return Method.resumed(saved, rule, loss, self.gradient)
         method = Method.of(rule or Auto(), loss or part.loss, self.gradient)
         if part.kind == "quantile" and method.loss != Pinball():
-            raise InputError(f"quantiles are combined under the pinball loss of each level, not {method.loss}")
+            raise InputError(
+                f"quantiles are combined under the pinball loss of each level, not {method.loss}"
+            )
         if part.kind == "classes" and not isinstance(method.loss, Log | Brier):
             raise InputError(f"class probabilities are combined under log or brier loss, not {method.loss}")
         return method
@@ -68,7 +74,9 @@ class Settings:
 
 def _levels(levels: Any) -> list[float]:
     listed = levels if isinstance(levels, Iterable) and not isinstance(levels, str) else [levels]
-    return sorted({checks.number("an interval's level, in percent,", level, 1, 100, "[)") for level in listed})
+    return sorted(
+        {checks.number("an interval's level, in percent,", level, 1, 100, "[)") for level in listed}
+    )
 
 
 def _by(by: Any) -> str:

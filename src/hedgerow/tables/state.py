@@ -105,11 +105,15 @@ def _fetch(saved: Mapping[str, Any], name: str, arrays: Arrays, method: Method) 
     def records(part: str, kind: Any) -> Any:
         return restore(kind, roster.width, f"{name}.{part}", saved, arrays)
 
-    roster = Roster([str(expert) for expert in saved["experts"]], frame("lanes") if "lanes" in saved else None)
+    roster = Roster(
+        [str(expert) for expert in saved["experts"]], frame("lanes") if "lanes" in saved else None
+    )
     pool = Pool(frame("times"), records("buckets", Bucket)) if "times" in saved else None
     states, rounds = records("states", method.stream_type), records("rounds", method.round_type)
     rows = frame("rows").with_columns(pl.col("y").fill_nan(None))
-    book = Book(dict(saved["method"]), roster, frame("streams"), states, arrays[f"{name}.weights"], rows, rounds, pool)
+    book = Book(
+        dict(saved["method"]), roster, frame("streams"), states, arrays[f"{name}.weights"], rows, rounds, pool
+    )
     _check(book)
     return book
 

@@ -65,12 +65,26 @@ class Summary:
             rows = [(name, scores[name], "") for name in ("combined", "mean", "median")]
             rows.append(("best expert", best["score"], printable(best["name"])))
             if not math.isclose(best["combined_score"], scores["combined"] or 0.0):
-                rows[-1] = (*rows[-1][:2], f"{rows[-1][2]}, on {count(best['rows'], 'row')} where combined has {figure(best['combined_score'])}")
-            lines += [(self.metric * (i == 0), f"{name:<12} {figure(score):>10}  {note}") for i, (name, score, note) in enumerate(rows)]
-        covered = [f"{level}% intervals hold {share:.1%}" for level, share in self.coverage.items() if share is not None]
+                rows[-1] = (
+                    *rows[-1][:2],
+                    f"{rows[-1][2]}, on {count(best['rows'], 'row')} where combined has {figure(best['combined_score'])}",
+                )
+            lines += [
+                (self.metric * (i == 0), f"{name:<12} {figure(score):>10}  {note}")
+                for i, (name, score, note) in enumerate(rows)
+            ]
+        covered = [
+            f"{level}% intervals hold {share:.1%}"
+            for level, share in self.coverage.items()
+            if share is not None
+        ]
         lines += [("Coverage", ", ".join(covered))] * bool(covered)
-        lines.append(("Weights now", listing([f"{name} {weight:.2f}" for name, weight in self.weights.items()])))
-        lines += [("Certificate" * (i == 0), line) for i, line in enumerate(certificate_lines(self.certificate))]
+        lines.append(
+            ("Weights now", listing([f"{name} {weight:.2f}" for name, weight in self.weights.items()]))
+        )
+        lines += [
+            ("Certificate" * (i == 0), line) for i, line in enumerate(certificate_lines(self.certificate))
+        ]
         lines += [("State", state_line(self.state))] if self.state else []
         lines += [("Note", note) for note in self.notes]
         return "\n".join([self.verdict, "", *(f"{label:<13}{text}".rstrip() for label, text in lines)])
@@ -132,7 +146,9 @@ def verdict(metric: str, ours: float | None, mean: float | None, best: dict[str,
 
 def best_expert(scores: pl.DataFrame) -> dict[str, Any] | None:
     """The expert that stands best beside the combination, among those with half the rows of the busiest."""
-    experts = scores.filter(pl.col("rows") > 0, kind="expert").filter(2 * pl.col("rows") >= pl.col("rows").max())
+    experts = scores.filter(pl.col("rows") > 0, kind="expert").filter(
+        2 * pl.col("rows") >= pl.col("rows").max()
+    )
     lead = (pl.col("score") - pl.col("combined_score")) / pl.col("combined_score").abs()
     best = experts.sort(lead, "score", "name").select("name", "score", "rows", "combined_score")
     return best.row(0, named=True) if len(best) else None
@@ -175,12 +191,30 @@ def _notes(view: View, intake: Intake, settings: Settings, parts: list[str]) -> 
     counts, late = view.counts, f", {count(settings.lag, intake.clock.base)} late" * bool(settings.lag)
     candidates = [
         (intake.clock.counts_rows, "There is no time column, so rows are taken in their order."),
-        ("origin" not in view.rows.columns, f"There is no origin column, so each outcome is taken as known before the next time's forecast{late}."),
-        (len(parts) > 1, f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}."),
-        (view.discounted_count, f"Discounted {count(view.discounted_count, 'value')} as far from all others{_first_doubt(view)}."),
-        (counts.get("too old"), f"Left {count(counts.get('too old', 0), 'row')} empty: the state has moved past them."),
-        (counts.get("revised"), f"Ignored {count(counts.get('revised', 0), 'revised outcome')}: each is learned only once."),
-        (counts.get("expired"), f"Dropped {count(counts.get('expired', 0), 'pending row')} whose outcome never came."),
+        (
+            "origin" not in view.rows.columns,
+            f"There is no origin column, so each outcome is taken as known before the next time's forecast{late}.",
+        ),
+        (
+            len(parts) > 1,
+            f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}.",
+        ),
+        (
+            view.discounted_count,
+            f"Discounted {count(view.discounted_count, 'value')} as far from all others{_first_doubt(view)}.",
+        ),
+        (
+            counts.get("too old"),
+            f"Left {count(counts.get('too old', 0), 'row')} empty: the state has moved past them.",
+        ),
+        (
+            counts.get("revised"),
+            f"Ignored {count(counts.get('revised', 0), 'revised outcome')}: each is learned only once.",
+        ),
+        (
+            counts.get("expired"),
+            f"Dropped {count(counts.get('expired', 0), 'pending row')} whose outcome never came.",
+        ),
     ]
     return [note for applies, note in candidates if applies]
 
@@ -190,5 +224,7 @@ def _first_doubt(view: View) -> str:
         return ""
     first = view.discounted.row(0, named=True)
     who = "the outcome" if first["expert"] is None else printable(first["expert"])
-    where = ", ".join(printable(str(first[name])).removesuffix(" 00:00:00") for name in ("series", "time") if name in first)
+    where = ", ".join(
+        printable(str(first[name])).removesuffix(" 00:00:00") for name in ("series", "time") if name in first
+    )
     return f"; the first is {figure(first['value'])} for {who} at {where}"

@@ -42,7 +42,9 @@ def with_origins(part: Part, clock: Clock, shortest: int | None) -> pl.DataFrame
         return keys
     is_open = keys["origin"].is_null() & has_forecast(part)
     for row in (is_open & keys["y"].is_not_nan()).arg_true().head(1):
-        raise InputError(f"{part.place(row, None)}: a forecast that has an outcome needs an origin, like the others")
+        raise InputError(
+            f"{part.place(row, None)}: a forecast that has an outcome needs an origin, like the others"
+        )
     own = clock.horizon(keys["origin"], keys["time"]).min()
     steps = min([int(h) for h in (shortest, own) if h is not None], default=1)  # type: ignore[arg-type]
     first = pl.col("time").filter(is_open).min()
@@ -56,9 +58,13 @@ def timed(keys: pl.DataFrame, clock: Clock, lag: int, together: list[str]) -> pl
     """Add `horizon` and `cutoff`. Rows that agree in the columns `together` see the same outcomes."""
     time = keys["time"]
     if "origin" not in keys.columns:
-        return keys.with_columns(horizon=pl.lit(1, pl.Int64), cutoff=(clock.shift(time, -lag) if lag else time) - 1)
+        return keys.with_columns(
+            horizon=pl.lit(1, pl.Int64), cutoff=(clock.shift(time, -lag) if lag else time) - 1
+        )
     origin = keys["origin"]
-    keys = keys.with_columns(horizon=clock.horizon(origin, time), cutoff=clock.shift(origin, -lag) if lag else origin)
+    keys = keys.with_columns(
+        horizon=clock.horizon(origin, time), cutoff=clock.shift(origin, -lag) if lag else origin
+    )
     if (time > keys["cutoff"]).all():
         return keys
     nowcast = pl.col("time").min().over([*together, "origin"]) - 1
@@ -79,7 +85,9 @@ def given_outcomes(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
 def with_outcomes(rounds: pl.DataFrame, known: pl.DataFrame, kind: str) -> pl.DataFrame:
     """Fill in the outcomes that `rounds` lack, and when they were released."""
     on = outcome_key(rounds, kind)
-    found = rounds.select(on).join(known.select(*on, *among(known, "y", "released")), on, "left", maintain_order="left")
+    found = rounds.select(on).join(
+        known.select(*on, *among(known, "y", "released")), on, "left", maintain_order="left"
+    )
     lacks = rounds["y"].fill_nan(None).is_null()
     filled = [found["y"].zip_with(lacks, rounds["y"])]
     if "released" in found.columns:

@@ -71,7 +71,9 @@ class View:
     @cached_property
     def _keys(self) -> pl.DataFrame:
         keys = self._plan.keys
-        return presentable(keys.select(among(keys, "series", "origin", "time", "level")), self.clock, self.kind)
+        return presentable(
+            keys.select(among(keys, "series", "origin", "time", "level")), self.clock, self.kind
+        )
 
     @cached_property
     def outcomes(self) -> NDArray[np.float64]:
@@ -85,7 +87,9 @@ class View:
         levels = keys["level"].to_numpy() if self.kind == "quantile" else None
         experts = None if seated.entries is None else seated.entries["expert"].to_numpy()
         values = self._answers["combined"]
-        return score(self.method.loss, seated.cells, self.outcomes, values, levels, experts, len(self.experts))
+        return score(
+            self.method.loss, seated.cells, self.outcomes, values, levels, experts, len(self.experts)
+        )
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -94,7 +98,9 @@ class View:
         columns = self._answers | dict(zip(["mean", "median", *_LOSSES], self._scored.by_row.T, strict=True))
         series = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
         keys = self._plan.keys
-        return self._keys.with_columns(*keys.select(among(keys, "group", "horizon")), keys["y"].fill_nan(None), *series)
+        return self._keys.with_columns(
+            *keys.select(among(keys, "group", "horizon")), keys["y"].fill_nan(None), *series
+        )
 
     @property
     def rows_per_forecast(self) -> float:
@@ -127,20 +133,27 @@ class View:
         for level in self.levels:
             ends = (pl.col(intervals.column(side, level)) for side in ("lo", "hi"))
             covered = self.rows.select(pl.col("y").is_between(*ends).mean()).item()
-            table = table.with_columns(pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}"))
+            table = table.with_columns(
+                pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}")
+            )
         return table
 
     @cached_property
     def series_scores(self) -> pl.DataFrame:
         """For each series and horizon: its scored `rows`, and the score of `combined`, `mean` and `median`."""
         key = among(self.rows, "series", "horizon")
-        averages = [self._score(pl.col(loss).mean()).alias(name) for loss, name in zip(_LOSSES, ("combined", "mean", "median"), strict=True)]
+        averages = [
+            self._score(pl.col(loss).mean()).alias(name)
+            for loss, name in zip(_LOSSES, ("combined", "mean", "median"), strict=True)
+        ]
         return self.rows.group_by(key).agg(pl.col("loss").count().alias("rows"), *averages).sort(key)
 
     @cached_property
     def streams(self) -> pl.DataFrame:
         """The key of each stream, that is, each set of weights; and its `rounds`, `regret` and `bound`."""
-        facts = [pl.Series(name, self.tally.fact(name), nan_to_null=True) for name in ("rounds", "regret", "bound")]
+        facts = [
+            pl.Series(name, self.tally.fact(name), nan_to_null=True) for name in ("rounds", "regret", "bound")
+        ]
         return presentable(self._plan.layout.streams, self.clock, self.kind).with_columns(facts)
 
     @cached_property
@@ -168,7 +181,10 @@ class View:
     def discounted(self) -> pl.DataFrame:
         """See `Result.discounted`."""
         rows, lanes = self._combined.played.doubts[self._combined.played.doubts[:, 0] >= 0].T
-        names = [None if lane < 0 else self._plan.expert_at(row, lane) for row, lane in zip(rows.tolist(), lanes.tolist(), strict=True)]
+        names = [
+            None if lane < 0 else self._plan.expert_at(row, lane)
+            for row, lane in zip(rows.tolist(), lanes.tolist(), strict=True)
+        ]
         distinct, which = np.unique(rows, return_inverse=True)
         forecasts = self._plan.seated.cells.dense(distinct)[which, lanes]
         values = np.where(lanes < 0, self._plan.keys["y"].gather(rows).to_numpy(), forecasts)
@@ -186,4 +202,6 @@ class View:
         names = [self.experts[k] for k in (lanes if work.roster is None else work.roster[0, lanes])]
         level = None if work.parameters is None else work.parameters[0]
         losses = self.method.loss.of_arrays(self.outcomes[rows, None], x[:, lanes], level)
-        return Trace(self.rows[rows], names, x[:, lanes], np.nan_to_num(weights[:, lanes]), losses, again.history)
+        return Trace(
+            self.rows[rows], names, x[:, lanes], np.nan_to_num(weights[:, lanes]), losses, again.history
+        )

@@ -38,7 +38,9 @@ class Guard(Record):
     def scale(self) -> float:
         return self.errors / self.weight if self.weight > 0.0 else 0.0
 
-    def inspect(self, round: GuardedRound, context: Any, median_weights: Vector, mean_weights: Vector) -> None:
+    def inspect(
+        self, round: GuardedRound, context: Any, median_weights: Vector, mean_weights: Vector
+    ) -> None:
         """Put doubted experts to sleep, and fill in the round's summary of the others."""
         x, awake = round.x, round.awake
         round.scale = self.scale()

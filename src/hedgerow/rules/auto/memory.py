@@ -16,7 +16,9 @@ class Memory(Record):
     rates: Clues
     errors: Clues
 
-    def clues(self, out: Vector, forecast: float, first: float, second: float, scale: float, reach: float) -> None:
+    def clues(
+        self, out: Vector, forecast: float, first: float, second: float, scale: float, reach: float
+    ) -> None:
         """Moving averages of errors, then how far `forecast` is from four others, in typical errors."""
         out[:] = self.errors
         out[4] = self.outcome - forecast

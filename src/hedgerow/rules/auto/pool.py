@@ -48,7 +48,9 @@ class Bucket(Record):
     coefficients: Clues
     gram: Annotated[Square, Width(CLUES)]
 
-    def add(self, regret: Vector, awake: Vector, clues: Vector, residual: float, delay: float, knobs: Vector) -> None:
+    def add(
+        self, regret: Vector, awake: Vector, clues: Vector, residual: float, delay: float, knobs: Vector
+    ) -> None:
         self.count += 1.0
         self.delays += delay
         self.regret += _exact(minimum(maximum(regret, -knobs[1]), knobs[1]))
@@ -80,7 +82,9 @@ class Bucket(Record):
     def exponents(self, out: Vector, knobs: Vector) -> None:
         """The log-weight of each expert: its average regret, shrunk, times the evidence behind it."""
         evidence = self.rounds * sqrt(self.count) / (1.0 + self.delays / self.count)
-        out[:] = where(self.present > 0.0, (knobs[5] * evidence) * self.regret / (self.present + self.count), 0.0)
+        out[:] = where(
+            self.present > 0.0, (knobs[5] * evidence) * self.regret / (self.present + self.count), 0.0
+        )
 
 
 class Folding(Record):

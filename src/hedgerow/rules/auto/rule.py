@@ -64,4 +64,6 @@ class Auto(Rule):
         last = streams.forecaster.last
         proof = exponential_proof(last, (streams.late == 0) & bool(loss.mixable_rate))
         reason = f"the last layer's {proof.reason}"
-        return replace(proof, bounds=proof.bounds[:, :-2], reason=reason, mean=(last.regret[:, -2], proof.bounds[:, -2]))
+        return replace(
+            proof, bounds=proof.bounds[:, :-2], reason=reason, mean=(last.regret[:, -2], proof.bounds[:, -2])
+        )

@@ -83,7 +83,11 @@ class Stack(Record):
     def issue(self, round: StackRound, context: Any, weights: Vector, low: float, high: float) -> float:
         """Write the weights behind `round.base`, and return it with its correction, between two limits."""
         self.propose(round, context)
-        tag = context.tag if context.tag >= 0 or not context.final_tags else context.final_tags[-1 - context.tag]
+        tag = (
+            context.tag
+            if context.tag >= 0 or not context.final_tags
+            else context.final_tags[-1 - context.tag]
+        )
         is_pooled = bool(context.buckets) and tag > 0 and context.buckets[tag].is_folded > 0.0
         if is_pooled:
             self.consult(round, context, context.buckets[tag])
@@ -122,6 +126,11 @@ class Stack(Record):
         self.hedger.update(context.pair)
         if round.scale > 0.0:
             shift = round.scale * (round.pooled_shift + self.regression.predict(round.own_clues))
-            residual = min(max(context.judge.residual(y, round.base + shift, round.scale), -context.knobs[8]), context.knobs[8])
-            self.regression.learn(round.own_clues, residual, context.knobs[9] * (1.0 + context.delay), context.knobs[10])
+            residual = min(
+                max(context.judge.residual(y, round.base + shift, round.scale), -context.knobs[8]),
+                context.knobs[8],
+            )
+            self.regression.learn(
+                round.own_clues, residual, context.knobs[9] * (1.0 + context.delay), context.knobs[10]
+            )
         self.memory.learn(y, round.base)

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Any
 
 from hedgerow.lanes import Extra, Vector, head, largest, smallest, sqrt, total, where
-from hedgerow.rules.auto.guard import Guard, clip_outcome
+from hedgerow.rules.auto.guard import Guard
 from hedgerow.rules.auto.memory import Memory
 from hedgerow.rules.auto.stack import MEAN, MEDIAN, Stack, StackContext, StackRound
 from hedgerow.rules.exponential import Exponential
@@ -90,7 +90,9 @@ class Top(Forecaster):
         loss = abs(loss - total(regret) / total(round.awake))
         self.losses = faded(self.losses, 0.1) + loss
         self.memory.learn(y, round.mean)
-        typical = round.typical_loss + (loss - round.typical_loss) * max(context.knobs[11], 1.0 / (round.issued_after + 1.0))
+        typical = round.typical_loss + (loss - round.typical_loss) * max(
+            context.knobs[11], 1.0 / (round.issued_after + 1.0)
+        )
         if typical > 1e-290:
             regret /= typical
             if not context.scouting:
@@ -98,8 +100,12 @@ class Top(Forecaster):
             elif context.tag > 0:
                 residual = context.judge.residual(y, round.mean, round.scale) if round.scale > 0.0 else 0.0
                 residual = min(max(residual, -context.knobs[8]), context.knobs[8])
-                context.buckets[context.tag].add(regret, round.awake, round.clues, residual, float(context.delay), context.knobs)
+                context.buckets[context.tag].add(
+                    regret, round.awake, round.clues, residual, float(context.delay), context.knobs
+                )
         if not context.scouting:
             self.spread_out(round, context)
-            context.plain_regrets(context.wide_work, context.outcome, round.forecast, context.wide_x, context.wide_awake)
+            context.plain_regrets(
+                context.wide_work, context.outcome, round.forecast, context.wide_x, context.wide_awake
+            )
             self.last.update(context.wide_work)
