@@ -51,7 +51,11 @@ class EnsembleAlgorithm(BaseObject):  # type: ignore[misc]
     """
 
     def __init__(
-        self, n_estimators: int, rule: RuleLike = "auto", loss: LossLike = "square", gradient: bool | None = None
+        self,
+        n_estimators: int,
+        rule: RuleLike = "auto",
+        loss: LossLike = "square",
+        gradient: bool | None = None,
     ) -> None:
         self.n_estimators, self.rule, self.loss, self.gradient = n_estimators, rule, loss, gradient
         super().__init__()

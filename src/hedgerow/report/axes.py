@@ -1,0 +1,129 @@
+"""What all plots share: their frame, titles, legends and axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from hedgerow.report.lettering import literal
+from hedgerow.report.palette import NEUTRAL
+
+SIZE = (6.4, 4.2)
+NO_OUTCOMES = "No forecast has an outcome yet."
+Entries = list[tuple[Any, str]]
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that `pyplot.show` and notebooks know of. Pages do without, so they never load a backend."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def framed(ax: Axes | None, title: str, subtitle: str = "", size: tuple[float, float] = SIZE) -> Axes:
+    ax = new_figure(size).add_subplot() if ax is None else ax
+    ax.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=19 if subtitle else 8)
+    if subtitle:
+        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        ax.annotate(subtitle, (0, 1), (0, 6), fontsize=9, alpha=0.75, **place, **literal(subtitle))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(NEUTRAL)
+    ax.tick_params(labelsize=9, color=NEUTRAL)
+    ax.grid(axis="y", color=NEUTRAL, alpha=0.18, linewidth=0.6)
+    ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize(9)
+        axis.set_major_formatter(_Numbers())
+    return ax
+
+
+class _Numbers(ticker.ScalarFormatter):
+    """Ticks that each read in full, with no multiplier in the corner where the subtitle is."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        size = max(map(abs, self.axis.get_view_interval())) if self.axis else abs(x)
+        x = 0.0 if abs(x) < 1e-12 * size else x
+        if 1e5 <= size < 1e15:
+            return ticker.EngFormatter(sep="")(x) if float(f"{x:.4g}") == round(x) else f"{x:,.12g}"
+        return self.fix_minus(f"{x:,.10g}")
+
+    def get_offset(self) -> str:
+        return ""
+
+
+def blank(ax: Axes, reason: str) -> Axes:
+    """Say why there is nothing to draw."""
+    ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", color=NEUTRAL)
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def legend(ax: Axes, entries: Entries) -> None:
+    """Below the plot, in as many columns as fit its width."""
+    labels = [label for _, label in entries]
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    columns = int(np.clip(inches // (0.5 + 0.062 * max(map(len, labels))), 1, len(labels)))
+    # Labels are filled in afterwards, because Matplotlib may drop those that start with an underscore.
+    box = ax.legend(
+        [handle for handle, _ in entries],
+        ["-"] * len(labels),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.2 if ax.get_xlabel() else 3.0,
+        borderpad=0,
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        handlelength=1.6,
+        handletextpad=0.5,
+        columnspacing=1.2,
+        labelspacing=0.3,
+    )
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set(text=label, **literal(label))
+
+
+def time_axis(ax: Axes, times: NDArray[Any], name: str) -> None:
+    """Call it after drawing. `name` labels an axis of whole numbers."""
+    ax.margins(x=0.01)
+    if times.dtype.kind == "M":
+        if times[0] == times[-1]:
+            ax.set_xlim(times[0] - np.timedelta64(2, "D"), times[0] + np.timedelta64(2, "D"))
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        ax.xaxis.get_offset_text().set_fontsize(9)
+    else:
+        if times[0] == times[-1]:
+            ax.set_xlim(times[0] - 1, times[0] + 1)
+        counting_axis(ax, name)
+        if times[-1] < 1e5:  # these may be years
+            ax.xaxis.set_major_formatter("{x:.0f}")
+
+
+def counting_axis(ax: Axes, name: str) -> None:
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.set_xlabel(name)
+
+
+def log_axis(ax: Axes, which: str) -> None:
+    """A log scale whose ticks read as plain numbers. Call it after drawing."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = getattr(ax, f"{which}axis")
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=7))
+    axis.set_major_formatter(lambda x, _: f"{x:,.0f}" if 1 <= x < 1e6 and x == round(x) else f"{x:.3g}")
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """One named row for each bar, from the top."""
+    ax.set_yticks(range(len(names)), names, **literal("".join(names)))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="y", visible=False)
+    ax.spines["left"].set_visible(False)

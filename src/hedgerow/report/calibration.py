@@ -1,0 +1,101 @@
+"""Whether stated levels and probabilities came true."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from hedgerow.losses import Brier, Log, Pinball
+from hedgerow.report import axes
+from hedgerow.report.focus import Plottable, joined, matching, view_of
+from hedgerow.report.lettering import shortened
+from hedgerow.report.palette import COMBINED, NEUTRAL
+from hedgerow.tables.intervals import column
+from hedgerow.tables.summary import count
+from hedgerow.tables.view import View
+
+_GROUPS = 10
+_LABELS = {
+    "quantiles": ("quantile level", "outcomes at or below the quantile"),
+    "intervals": ("level of the interval", "outcomes inside"),
+    "probabilities": ("forecast probability", "how often it happened"),
+    "forecasts": ("average forecast", "average outcome"),
+}
+
+
+def claims(view: View) -> str:
+    """What the forecasts claim, that outcomes can bear out."""
+    if view.levels:
+        return "intervals"
+    if view.kind == "quantile" or isinstance(view.method.loss, Pinball):
+        return "quantiles"
+    return (
+        "probabilities"
+        if view.kind == "classes" or isinstance(view.method.loss, Brier | Log)
+        else "forecasts"
+    )
+
+
+def plot_calibration(
+    result: Plottable, series: Any = None, horizon: int | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """What was stated against what happened, over the whole table or the chosen series and horizon.
+
+    It checks the levels of quantiles, or the coverage of intervals. Probabilities and plain forecasts are
+    sorted into up to ten groups of equal size, and each group's average is set against its outcomes'.
+    """
+    view = view_of(result)
+    rows = matching(matching(view.rows, "series", series), "horizon", horizon).drop_nulls(["y", "combined"])
+    kind, chosen = claims(view), {"series": series, "horizon": horizon}
+    words = ", ".join(f"{name} {shortened(value)}" for name, value in chosen.items() if value is not None)
+    ax = axes.framed(
+        ax, f"Calibration of the {kind}", joined(words, count(len(rows), "row") * bool(len(rows)))
+    )
+    if rows.is_empty():
+        return axes.blank(ax, axes.NO_OUTCOMES)
+    stated, seen = _points(view, rows, "combined")
+    entries: axes.Entries = [
+        (ax.plot(stated, seen, "o-", color=COMBINED, markersize=4, zorder=3)[0], "combined")
+    ]
+    if kind == "intervals":
+        for x, y in zip(stated, seen, strict=True):
+            if np.isfinite(y) and len(stated) <= 4:
+                ax.annotate(f"{y:.1%}", (x, y), (-5, 4), textcoords="offset points", ha="right", fontsize=9)
+    else:
+        line = ax.plot(*_points(view, rows, "mean"), "s--", color=NEUTRAL, markersize=3, linewidth=1)[0]
+        entries.append((line, "plain mean"))
+    if kind != "forecasts":
+        low = max(np.nanmin([*stated, *seen]) - 0.15, 0) if kind == "intervals" else 0
+        ax.set(xlim=(low - 0.02, 1.02), ylim=(low - 0.02, 1.02))
+        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.locator_params(nbins=6)
+    entries.append(
+        (ax.axline((stated[0], stated[0]), slope=1, color=NEUTRAL, ls=":", linewidth=1), "perfect")
+    )
+    ax.set(xlabel=_LABELS[kind][0], ylabel=_LABELS[kind][1])
+    axes.legend(ax, entries)
+    return ax
+
+
+def _points(view: View, rows: pl.DataFrame, forecast: str) -> tuple[Any, Any]:
+    """What the column stated, and what was seen."""
+    kind, y, value = claims(view), pl.col("y"), pl.col(forecast)
+    if kind == "intervals":
+        levels = sorted(view.levels)
+        inside = [
+            y.is_between(column("lo", level), column("hi", level)).mean().alias(str(level))
+            for level in levels
+        ]
+        return np.array(levels) / 100, rows.select(inside).to_numpy()[0].astype(float)
+    if kind == "quantiles":
+        level = pl.col("quantile") if view.kind == "quantile" else pl.lit(view.method.loss.parameter)
+        table = rows.with_columns(stated=level).group_by("stated").agg(seen=(y <= value).mean())
+    else:
+        groups = int(np.clip(len(rows) // 10, 1, _GROUPS))
+        group = (value.rank("min").cast(pl.Int64) - 1) * groups // len(rows)
+        table = rows.group_by(group.alias("_group")).agg(stated=value.mean(), seen=y.mean())
+    table = table.sort("stated")
+    return table["stated"].to_numpy(), table["seen"].to_numpy()

@@ -1,0 +1,126 @@
+"""Which series, horizon and quantile a plot shows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.report.lettering import shortened
+from hedgerow.report.palette import EXPERTS, Look, expert_colours, looks
+from hedgerow.report.thinning import Bins, Floats
+from hedgerow.tables.result import Result
+from hedgerow.tables.summary import count, listing
+from hedgerow.tables.view import Trace, View
+
+Plottable = Result | View
+NOTHING_NEW = "These rows were all seen before."
+_POINTS = 300
+
+
+def view_of(result: Plottable) -> View:
+    if not isinstance(result, Result | View):
+        raise InputError(f"expected the result of combine, not {type(result).__name__}")
+    return result.main if isinstance(result, Result) else result
+
+
+def matching(rows: pl.DataFrame, name: str, value: Any) -> pl.DataFrame:
+    """The rows whose key `name` has this value; all of them for None."""
+    if value is None:
+        return rows
+    if name not in rows.columns:
+        raise InputError(f"{name}={value!r} was asked for, but this table has no {name} column")
+    if name == "quantile" and isinstance(value, int | float):
+        found = rows.filter((pl.col(name) - value).abs() < 1e-9)
+    else:
+        found = rows.filter(pl.col(name).cast(pl.String) == str(value))
+    if found.is_empty():
+        choices = listing([str(choice) for choice in rows[name].unique().sort()])
+        raise InputError(f"there is no {name} {value!r} here; choose from {choices}")
+    return found
+
+
+class Focus:
+    """One series at one horizon, and the stream whose weights it uses.
+
+    What is not chosen defaults to the series with the most outcomes, its shortest horizon, and the
+    quantile nearest the median.
+
+    Attributes:
+        rows: Its rows of `View.rows`, at every quantile.
+        key: The keys of one of them, at the chosen quantile. Empty if the table is.
+    """
+
+    def __init__(
+        self, result: Plottable, series: Any = None, horizon: Any = None, quantile: Any = None
+    ) -> None:
+        self.view = view_of(result)
+        rows = matching(matching(self.view.rows, "series", series), "horizon", horizon)
+        if "series" in rows.columns and len(rows):
+            outcomes = rows.group_by("series", maintain_order=True).agg(pl.col("loss").count())
+            rows = rows.filter(
+                pl.col("series").eq_missing(outcomes["series"][outcomes["loss"].arg_max() or 0])
+            )
+        self.rows = rows.filter(pl.col("horizon") == pl.col("horizon").min())
+        rows = matching(self.rows, "quantile", quantile)
+        if "quantile" in rows.columns:
+            rows = rows.bottom_k(1, by=[(pl.col("quantile") - 0.5).abs(), "quantile"])
+        self.key: dict[str, Any] = rows.row(0, named=True) if len(rows) else {}
+
+    def words(self, *names: str) -> str:
+        """Those of the named keys that tell this choice from others, such as "north, 2 weeks ahead"."""
+        rows, clock, parts = self.view.rows, self.view.clock, []
+        for name in names:
+            if name not in self.key or (rows[name] == self.key[name]).all():
+                continue
+            if name == "horizon":
+                parts.append(f"{count(self.key[name] * clock.count, clock.base)} ahead")
+            else:
+                parts.append(f"{name} {shortened(self.key[name])}")
+        return ", ".join(parts)
+
+    @cached_property
+    def stream_words(self) -> str:
+        keys = self.view.streams.columns
+        shared = "all series" * ("series" in self.key and "series" not in keys and "group" not in keys)
+        return joined(shared, self.words(*keys))
+
+    @property
+    def time_name(self) -> str:
+        return "row" if self.view.clock.counts_rows else "time"
+
+    @cached_property
+    def trace(self) -> Trace | None:
+        """None if the stream played no round of this table."""
+        streams = self.view.streams
+        same = [pl.col(name).eq_missing(self.key[name]) for name in streams.columns if name in self.key]
+        found = streams.select(pl.all_horizontal(same).arg_true()).to_series() if same else []
+        trace = self.view.trace(found[0]) if len(found) else None
+        return trace if trace and len(trace.rounds) and trace.experts else None
+
+    @cached_property
+    def bins(self) -> Bins:
+        assert self.trace
+        return Bins(self.trace.rounds["time"], _POINTS)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(bins, experts), over the rounds in which some expert gave a forecast."""
+        assert self.trace
+        with np.errstate(invalid="ignore"):
+            issued = self.bins.sums(self.trace.rounds["mean"].is_not_null().to_numpy())
+            return self.bins.sums(self.trace.weights) / issued[:, None]
+
+    @cached_property
+    def named(self) -> dict[int, Look]:
+        """The experts that plots name, by their column in the trace: those with most weight, then or now."""
+        assert self.trace
+        sizes, names = np.abs(np.nan_to_num(self.weights)), self.trace.experts
+        standing = sizes.mean(axis=0) + sizes[-max(len(sizes) // 20, 1) :].mean(axis=0) / 2
+        columns = np.argsort(-standing, kind="stable")[: len(EXPERTS)].tolist()
+        return dict(zip(columns, looks([names[k] for k in columns], expert_colours(self.view)), strict=True))
+
+
+def joined(*phrases: str) -> str:
+    return "; ".join(filter(None, phrases))

@@ -1,0 +1,40 @@
+"""Users' names on a figure: literal, of bounded length, and in a font that has their letters."""
+
+import functools
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+
+from hedgerow.tables.summary import printable
+
+
+def shortened(name: object, most: int = 26) -> str:
+    """Cut from the middle, since long names tend to differ at their ends."""
+    text = printable(str(name))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def literal(text: str) -> dict[str, Any]:
+    """The properties under which Matplotlib draws this text as it is."""
+    fallbacks = dict.fromkeys(
+        filter(None, map(_family_with, sorted(c for c in set(text) if not c.isascii())))
+    )
+    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *fallbacks]}
+
+
+@functools.cache
+def _family_with(letter: str) -> str | None:
+    """An installed family that has the letter. Matplotlib's own comes first, then those without serifs."""
+    fonts = [
+        f for f in font_manager.fontManager.ttflist if f.style == "normal" and f.weight in (400, "normal")
+    ]
+    for font in sorted(fonts, key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.name)):
+        try:
+            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(
+                ord(letter)
+            ):
+                return font.name
+        except (OSError, RuntimeError):  # the font list is cached, and may name a file that has gone
+            continue
+    return None

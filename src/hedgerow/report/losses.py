@@ -1,0 +1,106 @@
+"""Loss beside the plain mean's: over time, and by series."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from hedgerow.errors import InputError
+from hedgerow.report import axes
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, view_of
+from hedgerow.report.lettering import shortened
+from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL, OTHERS
+from hedgerow.tables.summary import count
+from hedgerow.tables.view import View
+
+_GREY_LINES = 60
+_STEPS = 500
+
+
+def plot_losses(
+    result: Plottable,
+    series: Any = None,
+    horizon: int | None = None,
+    quantile: float | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The cumulative loss of the combination and of each expert, less the plain mean's on the same rounds.
+
+    Lower is better. Experts far worse than the rest leave the frame at the top. The arguments are
+    `plot_forecast`'s.
+    """
+    return draw_losses(Focus(result, series, horizon, quantile), ax)
+
+
+def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
+    ax = axes.framed(ax, "Total loss beyond the plain mean's", joined(focus.stream_words, "lower is better"))
+    trace = focus.trace
+    if trace is None or not trace.rounds["loss"].count():
+        return axes.blank(ax, axes.NO_OUTCOMES if trace else NOTHING_NEW)
+    bins, mean = focus.bins, trace.rounds["mean_loss"].to_numpy()
+    ours = bins.sums(trace.rounds["loss"].to_numpy() - mean).cumsum()
+    excess = trace.losses - mean[:, None]
+    theirs = bins.sums(excess).cumsum(axis=0)
+    theirs[bins.sums(np.isfinite(excess)).cumsum(axis=0) == 0] = np.nan
+    x, marker = bins.last, "o" if len(bins.last) == 1 else ""
+
+    entries: axes.Entries = [
+        (ax.plot(x, ours, color=COMBINED, linewidth=2.4, marker=marker, zorder=4)[0], "combined"),
+        (ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1, zorder=3), "plain mean"),
+    ]
+    for k, look in focus.named.items():
+        line = ax.plot(x, theirs[:, k], color=look.colour, dashes=look.dashes, linewidth=1.3, marker=marker)[
+            0
+        ]
+        entries.append((line, shortened(trace.experts[k])))
+    if rest := [k for k in np.argsort(theirs[-1]).tolist() if k not in focus.named]:
+        grey = ax.plot(x, theirs[:, rest[:_GREY_LINES]], color=OTHERS, linewidth=0.6, marker=marker, zorder=1)
+        entries.append(
+            (grey[0], f"best {_GREY_LINES} of " * (len(rest) > _GREY_LINES) + count(len(rest), "other"))
+        )
+
+    best = np.nan_to_num(theirs[:, np.argsort(theirs[-1])[0]])
+    low, high = min(ours.min(), np.nan_to_num(theirs).min(), 0), max(ours.max(), best.max(), 0)
+    if high > low and ax.get_ylim()[1] > (top := high + 2 * (high - low)):
+        ax.set_ylim(low - 0.05 * (top - low), top)
+    axes.time_axis(ax, x, focus.time_name)
+    axes.legend(ax, entries)
+    return ax
+
+
+def ranked_series(view: View) -> pl.DataFrame:
+    """Each scored `series`, best first: its `rows`, the `combined` and `mean` scores, and their `change`."""
+    scored = view.rows.filter(pl.col("loss").is_not_null())
+    combined, mean = (view._score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
+    table = scored.group_by("series").agg(rows=pl.len(), combined=combined, mean=mean)
+    change = (pl.col("combined") - pl.col("mean")) / pl.col("mean").abs()
+    return table.with_columns(change=change.fill_nan(0.0)).sort("change", "series")
+
+
+def plot_series(result: Plottable, *, ax: Axes | None = None) -> Axes:
+    """For a panel, each series' score beside the plain mean's, from best to worst."""
+    view = view_of(result)
+    if "series" not in view.rows.columns:
+        raise InputError("this table has no series column")
+    change = ranked_series(view)["change"].to_numpy()
+    tally = f"lower in {(change < 0).sum():,} of {count(len(change), 'series')}" * bool(len(change))
+    ax = axes.framed(ax, f"{_capital(view.method.loss.label)} beside the plain mean's", tally)
+    if not len(change):
+        return axes.blank(ax, axes.NO_OUTCOMES)
+    edges = np.unique(np.linspace(0, len(change), _STEPS + 1).round().astype(int))
+    heights = change[(edges[:-1] + edges[1:]) // 2].clip(-1, 1)
+    for side, colour in ((heights.clip(max=0), COMBINED), (heights.clip(min=0), ALERT)):
+        ax.stairs(side, edges + 0.5, fill=True, color=colour, alpha=0.85)
+    ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.01)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.counting_axis(ax, "series, from best to worst" + " (cut off at 100%)" * bool(change[-1] > 1))
+    return ax
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,51 @@
+"""Plots as images inside a page."""
+
+import base64
+import io
+import threading
+import warnings
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from hedgerow.report.figure import Draw
+from hedgerow.report.markup import Html, tag
+
+_NARROW, _WIDE = 4.9, 10.2  # inches: one column, which still reads on a phone, and two
+_LOCK = threading.Lock()  # Matplotlib's settings are shared by all threads
+# Text stays text, so that the reader's browser supplies letters for which this machine has no font.
+_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "hedgerow"}
+
+CAPTIONS = {
+    "forecast": "Each forecast was made from the outcomes known at its time.",
+    "weights": "The thicker an expert's layer, the more it was trusted then.",
+    "losses": "A line that falls is beating the plain mean.",
+    "regret": "Regret is total loss beyond the best expert's. Below zero, every expert was beaten.",
+    "calibration": "On the dotted line, what was stated is what happened.",
+    "series": "Below zero, combining beat the plain mean in that series.",
+    "every regret": "Each dot has its own weights, and is set against its own best expert.",
+    "comparison": "Bars to the left beat the plain mean.",
+    "spectrum": "Rows that lean the same way raise the variance in that direction.",
+    "scores": "A planted group shows as a second hump on the right.",
+}
+
+
+def picture(name: str, draw: Draw, is_wide: bool = False, height: float = 3.9) -> Html:
+    """A captioned figure. A wide one is drawn twice, and the browser picks the one that suits its window."""
+    image, title = _svg(draw, _NARROW, height)
+    parts = [tag("img", src=image, alt=title)]
+    if is_wide:
+        parts.insert(0, tag("source", media="(min-width: 760px)", srcset=_svg(draw, _WIDE, 0.9 * height)[0]))
+    return tag("figure", tag("picture", *parts), tag("figcaption", CAPTIONS[name]), class_="wide" * is_wide)
+
+
+def _svg(draw: Draw, width: float, height: float) -> tuple[str, str]:
+    """The plot as a data address, and its title. The user's style is set aside meanwhile, and put back."""
+    with _LOCK, style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure, file = Figure((width, height), layout="constrained"), io.BytesIO()
+        ax = draw(ax=figure.add_subplot())
+        figure.savefig(
+            file, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}", ax.get_title("left")

@@ -1,0 +1,61 @@
+"""Who was trusted, when."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hedgerow.report import axes
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined
+from hedgerow.report.lettering import shortened
+from hedgerow.report.palette import OTHERS, Look
+from hedgerow.report.thinning import gaps
+from hedgerow.tables.summary import count
+
+
+def plot_weights(
+    result: Plottable,
+    series: Any = None,
+    horizon: int | None = None,
+    quantile: float | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The weights over time, stacked; negative ones hang below zero. The arguments are `plot_forecast`'s.
+
+    The eight experts with most weight are named, and the rest share one grey layer.
+    """
+    return draw_weights(Focus(result, series, horizon, quantile), ax)
+
+
+def draw_weights(focus: Focus, ax: Axes | None) -> Axes:
+    if focus.trace is None:
+        return axes.blank(axes.framed(ax, "Weights", focus.stream_words), NOTHING_NEW)
+    bins, names = focus.bins, focus.trace.experts
+    ax = axes.framed(ax, "Weights", joined(focus.stream_words, "averaged" * bins.is_coarse))
+    layers = [(shortened(names[k]), look, focus.weights[:, k]) for k, look in focus.named.items()]
+    if rest := [k for k in range(len(names)) if k not in focus.named]:
+        layers.append((count(len(rest), "other"), Look(OTHERS, "", ()), focus.weights[:, rest].sum(axis=1)))
+    if len(bins.first) == 1:
+        weights = [weight[0] for _, _, weight in layers]
+        ax.barh(range(len(layers)), weights, color=[look.colour for _, look, _ in layers], height=0.6)
+        axes.name_rows(ax, [label for label, _, _ in layers])
+        return ax
+
+    # Each bin is a step that lasts until the next one, or for a usual step's length before a pause.
+    ends, usual = np.append(gaps(bins.first), len(bins.first)), np.sort(bins.first[1:] - bins.last[:-1])
+    x = np.insert(bins.first, ends, bins.last[ends - 1] + usual[(len(usual) - 1) // 2])
+    above, below, entries = np.zeros(len(x)), np.zeros(len(x)), []
+    for label, look, weight in layers:
+        weight = np.insert(np.nan_to_num(weight), ends, 0.0)
+        style: dict[str, Any] = {"facecolor": look.colour, "hatch": look.hatch, "edgecolor": "white"}
+        style |= {"linewidth": 0, "step": "post"}
+        entries.append((ax.fill_between(x, above, above := above + weight.clip(min=0), **style), label))
+        if weight.min() < 0:
+            ax.fill_between(x, below, below := below + weight.clip(max=0), **style)
+    if below.min() < 0:
+        ax.axhline(0, color=ax.xaxis.label.get_color(), linewidth=0.8)
+    axes.time_axis(ax, x, focus.time_name)
+    ax.set(xlim=(x[0], x[-1]), ylim=(below.min(), max(above.max(), 1)))
+    axes.legend(ax, entries)
+    return ax
