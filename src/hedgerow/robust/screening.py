@@ -142,7 +142,7 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
     surplus, p_value = permutation_test(tails, rng)
     # Weights follow the likelihood of each surplus, up to the point where it is beyond doubt.
     evidence = surplus.clip(0, 4) ** 2 / 2
-    scores = tails.scores(np.exp(evidence - max(evidence.max(), 2.5**2 / 2)), scorer)
+    scores = tails.scores(3 * np.exp(evidence - max(evidence.max(), 2.5**2 / 2)), scorer)
     threshold = clean_eigenvalue(reference, data.count, rng)
 
     distances = data.rows.distances
@@ -171,7 +171,8 @@ def _upper_part(scores: Array) -> float:
     if len(scores) < 4 or np.ptp(heights) == 0:
         return 0.0
     cuts = Cuts.of(heights[None])
-    level = cuts.level[0, cuts.gain.argmax()]
+    clear = (cuts.gain > 0) & (cuts.separation > 1.5)
+    level = cuts.level[0, np.where(clear | ~clear.any(), cuts.gain, -np.inf).argmax()]
     # That cut sits at the foot of the ordinary rows' tail. Move it to midway between the two parts.
     for _ in range(10):
         if (upper := heights > level).any():

@@ -55,11 +55,11 @@ class Tails:
         self.white /= divisors[:, None]
 
         starts = np.concatenate([self._crowded_starts(rng), self._coarse_starts(rng)])
-        self._directions, heights = pursue(self.white, starts, ONSET, 4)
+        self._directions, heights = pursue(self.white, starts, ONSET, 6)
         self.heights, self._middle, self._scale = _standardized(heights * divisors)
 
     def _crowded_starts(self, rng: np.random.Generator) -> Array:
-        """The first turns of searches from the rows with the most neighbours, each in a different place."""
+        """Projections on the rows with the most neighbours, each in a different place."""
         n, d = self.white.shape
         candidates = np.flatnonzero(
             sample(np.ones(n, bool), min(SAMPLE, SAMPLE_ENTRIES // 4 // d + 200), rng)
@@ -70,19 +70,19 @@ class Tails:
             similar[np.arange(len(rows)), rows] = 0
             return similar
 
-        chance = 1 / max(math.sqrt(d), 3.5)  # the typical cosine between unrelated rows
+        chance = 1 / max(math.sqrt(d), 4.5)  # the typical cosine between unrelated rows
         crowding, close = np.empty(len(candidates)), np.empty((len(candidates), len(candidates)), bool)
         for start in range(0, len(candidates), 256):
             similar = cosines(candidates[part := slice(start, start + 256)])
             # A neighbour's say is capped, or the starts would all go to near-duplicates.
-            crowding[part] = (similar - 2.5 * chance).clip(0, chance).sum(axis=1)
-            close[part] = (similar > 3 * chance)[:, candidates]
+            crowding[part] = (similar - ONSET * chance).clip(0, 1.5 * chance).sum(axis=1)
+            close[part] = (similar > 3.5 * chance)[:, candidates]
         chosen = []
         for _ in range(min(FINE_SEARCHES, 4 * d, len(candidates))):
             chosen.append(best := int(crowding.argmax()))
             crowding[close[best]] /= 2
             crowding[best] = -1
-        return pursue(self.white, cosines(candidates[chosen]), ONSET - 1, 2)[1]
+        return cosines(candidates[chosen])
 
     def _coarse_starts(self, rng: np.random.Generator) -> Array:
         """The ends of searches among the leading axes, for large groups that whitening has squeezed."""
