@@ -17,7 +17,7 @@ def join(*parts: object) -> Html:
     )
 
 
-def tag(name: str, *children: object, **attributes: object) -> Html:
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
     """An element. Write `class_` for the attribute `class`; empty attributes are left out."""
     written = "".join(f' {key.rstrip("_")}="{join(value)}"' for key, value in attributes.items() if value)
     closing = "" if name in ("img", "meta", "source") else f"</{name}>"
