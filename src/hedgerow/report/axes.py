@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
 
-from hedgerow.report.lettering import literal
+from hedgerow.report.lettering import literal, shortened
+from hedgerow.report.markup import percent
 from hedgerow.report.palette import NEUTRAL
 
 SIZE = (6.4, 4.2)
@@ -21,7 +24,7 @@ def new_figure(size: tuple[float, float]) -> Figure:
     """A figure that `pyplot.show` and notebooks know of. Pages do without, so they never load a backend."""
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=size, layout="constrained")
+    return pyplot.figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.12, w_pad=0.12))
 
 
 def framed(ax: Axes | None, title: str, subtitle: str = "", size: tuple[float, float] = SIZE) -> Axes:
@@ -65,8 +68,10 @@ def blank(ax: Axes, reason: str) -> Axes:
 def legend(ax: Axes, entries: Entries) -> None:
     """Below the plot, in as many columns as fit its width."""
     labels = [label for _, label in entries]
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    columns = int(np.clip(inches // (0.5 + 0.062 * max(map(len, labels))), 1, len(labels)))
+    inches = 1.08 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    widths = np.array([0.5 + 0.066 * len(label) for label in labels])
+    fitting = (n for n in range(len(labels), 0, -1) if sum(map(max, np.array_split(widths, n))) <= inches)
+    columns = next(fitting, 1)
     # Labels are filled in afterwards, because Matplotlib may drop those that start with an underscore.
     box = ax.legend(
         [handle for handle, _ in entries],
@@ -120,6 +125,10 @@ def log_axis(ax: Axes, which: str) -> None:
     axis.set_minor_locator(ticker.NullLocator())
 
 
+def percent_axis(axis: Axis) -> None:
+    axis.set_major_formatter(lambda x, _: f"{round(100 * x, 9) + 0.0:g}%".replace("-", "−"))
+
+
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """One named row for each bar, from the top."""
     ax.set_yticks(range(len(names)), names, **literal("".join(names)))
@@ -127,3 +136,22 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", visible=False)
     ax.spines["left"].set_visible(False)
+
+
+def change_bars(
+    ax: Axes, names: Sequence[Any], changes: NDArray[Any], marks: Sequence[str], **style: Any
+) -> None:
+    """Named bars of relative change. A huge one is cut so as not to flatten the rest, but labelled in full."""
+    finite = np.append(changes[np.isfinite(changes)], 0.0)
+    lengths = np.nan_to_num(changes).clip(max=max(3 * abs(finite.min()), 3 * np.median(abs(finite)), 0.1))
+    labels = [
+        "… " * bool(c > n) + percent(c) + mark for c, n, mark in zip(changes, lengths, marks, strict=True)
+    ]
+    ax.bar_label(ax.barh(range(len(names)), lengths, height=0.62, **style), labels, padding=3, fontsize=8.5)
+    ax.axvline(0, color=NEUTRAL, linewidth=0.8)
+    low, high = min(lengths.min(), 0), max(lengths.max(), 0)
+    room = 0.42 * (high - low) or 0.01
+    ax.set_xlim(low - room * (1 if low < 0 else 0.05), high + room * (1 if high > 0 else 0.6))
+    ax.locator_params(axis="x", nbins=5)
+    percent_axis(ax.xaxis)
+    name_rows(ax, [shortened(name, 22) for name in names])

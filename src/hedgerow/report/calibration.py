@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from hedgerow.losses import Brier, Log, Pinball
 from hedgerow.report import axes
@@ -69,8 +68,8 @@ def plot_calibration(
     if kind != "forecasts":
         low = max(np.nanmin([*stated, *seen]) - 0.15, 0) if kind == "intervals" else 0
         ax.set(xlim=(low - 0.02, 1.02), ylim=(low - 0.02, 1.02))
-        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.percent_axis(ax.xaxis)
+        axes.percent_axis(ax.yaxis)
     ax.locator_params(nbins=6)
     entries.append(
         (ax.axline((stated[0], stated[0]), slope=1, color=NEUTRAL, ls=":", linewidth=1), "perfect")

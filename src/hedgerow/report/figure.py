@@ -48,7 +48,7 @@ def overview(
     """
     plots = plots_of(Focus(result, series, horizon, quantile))
     cells = ["forecast"] * (len(plots) % 2) + list(plots)
-    figure = new_figure((12, 3.9 * len(cells) / 2))
+    figure = new_figure((12, 4.1 * len(cells) / 2))
     grid: Any = [cells[start : start + 2] for start in range(0, len(cells), 2)]
     for name, ax in figure.subplot_mosaic(grid).items():
         plots[name](ax=ax)

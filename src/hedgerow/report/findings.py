@@ -9,7 +9,7 @@ import polars as pl
 from hedgerow.report.comparison import KINDS
 from hedgerow.report.lettering import shortened
 from hedgerow.report.losses import ranked_series
-from hedgerow.report.markup import Html, aside, cards, columns, percent, section, table, tag
+from hedgerow.report.markup import Html, aside, cards, columns, join, percent, section, table, tag
 from hedgerow.report.palette import expert_colours
 from hedgerow.robust import Screening
 from hedgerow.tables.comparison import Comparison
@@ -47,7 +47,7 @@ def headline(summary: Summary) -> Html:
     if best:
         ours, mean = scores["combined"], scores["mean"]
         remark = f"{summary.metric} {figure(ours)} against {figure(mean)}"
-        facts.append(("Beside the plain mean", _change(ours, mean), remark))
+        facts.append(("Error beside the mean", _change(ours, mean), remark))
         facts.append(
             (
                 "Beside the best expert",
@@ -126,18 +126,17 @@ def extremes(view: View) -> Html:
 
 
 def details(summary: Summary) -> Html:
-    facts = [("Table", size(summary)), ("Rule", f"{summary.rule}, under {summary.loss} loss")]
-    facts.append(
-        ("Columns", "; ".join(f"{role}: {listing(names)}" for role, names in summary.roles.items() if names))
-    )
-    if summary.certificate["rounds"]:
-        facts.append(("Certificate", " — ".join(certificate_lines(summary.certificate))))
-    if summary.state:
-        facts.append(("State", state_line(summary.state)))
-    return section(
-        "How it was run",
-        tag("dl", *(tag(t, text) for fact in facts for t, text in zip(("dt", "dd"), fact, strict=True))),
-    )
+    facts = {
+        "Table": [size(summary)],
+        "Columns": [f"{role}: {listing(names)}" for role, names in summary.roles.items() if names],
+        "Rule": [f"{summary.rule}, under {summary.loss} loss"],
+        "Certificate": certificate_lines(summary.certificate) if summary.certificate["rounds"] else [],
+        "State": [state_line(summary.state)] if summary.state else [],
+    }
+    items = [
+        join(tag("dt", name), *(tag("dd", line) for line in lines)) for name, lines in facts.items() if lines
+    ]
+    return section("How it was run", tag("dl", *items))
 
 
 def ranking(comparison: Comparison) -> Html:

@@ -16,7 +16,7 @@ from hedgerow.tables.view import Trace, View
 
 Plottable = Result | View
 NOTHING_NEW = "These rows were all seen before."
-_POINTS = 300
+_POINTS = 160
 
 
 def view_of(result: Plottable) -> View:
@@ -41,11 +41,18 @@ def matching(rows: pl.DataFrame, name: str, value: Any) -> pl.DataFrame:
     return found
 
 
+def _typical_series(rows: pl.DataFrame) -> Any:
+    """Among those with half the outcomes of the busiest, the one that did middling well against the mean."""
+    ratio = pl.col("loss").sum() / pl.col("mean_loss").sum()
+    table = rows.group_by("series").agg(outcomes=pl.col("loss").count(), ratio=ratio)
+    table = table.filter(2 * pl.col("outcomes") >= pl.col("outcomes").max()).sort("ratio", "series")
+    return table["series"][(len(table) - 1) // 2]
+
+
 class Focus:
     """One series at one horizon, and the stream whose weights it uses.
 
-    What is not chosen defaults to the series with the most outcomes, its shortest horizon, and the
-    quantile nearest the median.
+    What is not chosen defaults to a typical series, its shortest horizon, and the quantile nearest 0.5.
 
     Attributes:
         rows: Its rows of `View.rows`, at every quantile.
@@ -58,10 +65,7 @@ class Focus:
         self.view = view_of(result)
         rows = matching(matching(self.view.rows, "series", series), "horizon", horizon)
         if "series" in rows.columns and len(rows):
-            outcomes = rows.group_by("series", maintain_order=True).agg(pl.col("loss").count())
-            rows = rows.filter(
-                pl.col("series").eq_missing(outcomes["series"][outcomes["loss"].arg_max() or 0])
-            )
+            rows = rows.filter(pl.col("series").eq_missing(_typical_series(rows)))
         self.rows = rows.filter(pl.col("horizon") == pl.col("horizon").min())
         rows = matching(self.rows, "quantile", quantile)
         if "quantile" in rows.columns:

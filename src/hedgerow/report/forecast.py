@@ -36,8 +36,8 @@ def plot_forecast(
 
     Args:
         result: What `combine` returned, or one of its `parts`.
-        series, horizon, quantile: What to show. By default the series with the most outcomes, its
-            shortest horizon, and the quantile nearest the median.
+        series, horizon, quantile: What to show. By default a series in which combining did middling
+            well, its shortest horizon, and the quantile nearest 0.5.
         last: How many of the latest times to show. None shows all, averaged if they are too many to draw.
         ax: Where to draw. By default, on a new figure.
     """
@@ -66,8 +66,11 @@ def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axe
     def curve(name: str) -> Any:
         return np.insert(bins.means(table[name].to_numpy()), pauses, np.nan)
 
-    is_sparse = len(x) <= 2 * len(pauses) + 30
-    line = ax.plot(x, curve("combined"), color=COMBINED, linewidth=1.4, marker="_" if is_sparse else "")[0]
+    combined = curve("combined")
+    is_missing = np.pad(np.isnan(combined), 1, constant_values=True)
+    alone = is_missing[:-2] & is_missing[2:] & ~is_missing[1:-1]  # no line would reach these
+    line = ax.plot(x, combined, color=COMBINED, linewidth=1.4)[0]
+    ax.plot(x[alone], combined[alone], "_", color=COMBINED, markersize=10, mew=1.4)
     entries: axes.Entries = [
         (line, f"{focus.key['quantile']:g} quantile" if "quantile" in focus.key else "combined")
     ]
@@ -77,7 +80,7 @@ def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axe
         )
         ax.set_ylim(0, 1.02)
     elif table["y"].count():
-        ink, size = ax.xaxis.label.get_color(), 4 if is_sparse else 2.6 if len(x) <= 2 * LAST else 1.4
+        ink, size = ax.xaxis.label.get_color(), 4 if len(x) <= 40 else 2.6 if len(x) <= 2 * LAST else 1.4
         entries.insert(0, (ax.plot(x, curve("y"), "o", color=ink, markersize=size, mew=0)[0], "outcome"))
     for depth, (label, (low, high)) in enumerate(bands.items(), 1):
         style: dict[str, Any] = {"color": COMBINED, "alpha": 0.06 + 0.24 * depth / max(len(bands), 2)}

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
 from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, view_of
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL, OTHERS
-from hedgerow.tables.summary import count
+from hedgerow.tables.summary import count, figure
 from hedgerow.tables.view import View
 
 _GREY_LINES = 60
 _STEPS = 500
+_NAMED_SERIES = 12
 
 
 def plot_losses(
@@ -48,7 +48,10 @@ def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
     x, marker = bins.last, "o" if len(bins.last) == 1 else ""
 
     entries: axes.Entries = [
-        (ax.plot(x, ours, color=COMBINED, linewidth=2.4, marker=marker, zorder=4)[0], "combined"),
+        (
+            ax.plot(x, ours, color=COMBINED, linewidth=2.4, marker=marker, zorder=4)[0],
+            f"combined: {figure(ours[-1])}",
+        ),
         (ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1, zorder=3), "plain mean"),
     ]
     for k, look in focus.named.items():
@@ -85,11 +88,16 @@ def plot_series(result: Plottable, *, ax: Axes | None = None) -> Axes:
     view = view_of(result)
     if "series" not in view.rows.columns:
         raise InputError("this table has no series column")
-    change = ranked_series(view)["change"].to_numpy()
+    ranked = ranked_series(view)
+    change = ranked["change"].to_numpy()
     tally = f"lower in {(change < 0).sum():,} of {count(len(change), 'series')}" * bool(len(change))
     ax = axes.framed(ax, f"{_capital(view.method.loss.label)} beside the plain mean's", tally)
     if not len(change):
         return axes.blank(ax, axes.NO_OUTCOMES)
+    if len(change) <= _NAMED_SERIES:
+        colours = np.where(change < 0, COMBINED, ALERT)
+        axes.change_bars(ax, ranked["series"].to_list(), change, [""] * len(change), color=colours)
+        return ax
     edges = np.unique(np.linspace(0, len(change), _STEPS + 1).round().astype(int))
     heights = change[(edges[:-1] + edges[1:]) // 2].clip(-1, 1)
     for side, colour in ((heights.clip(max=0), COMBINED), (heights.clip(min=0), ALERT)):
@@ -97,7 +105,7 @@ def plot_series(result: Plottable, *, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1)
     ax.use_sticky_edges = False
     ax.margins(x=0.01)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.percent_axis(ax.yaxis)
     axes.counting_axis(ax, "series, from best to worst" + " (cut off at 100%)" * bool(change[-1] > 1))
     return ax
 

@@ -22,7 +22,7 @@ CAPTIONS = {
     "losses": "A line that falls is beating the plain mean.",
     "regret": "Regret is total loss beyond the best expert's. Below zero, every expert was beaten.",
     "calibration": "On the dotted line, what was stated is what happened.",
-    "series": "Below zero, combining beat the plain mean in that series.",
+    "series": "Where the change is negative, combining beat the plain mean.",
     "every regret": "Each dot has its own weights, and is set against its own best expert.",
     "comparison": "Bars to the left beat the plain mean.",
     "spectrum": "Rows that lean the same way raise the variance in that direction.",

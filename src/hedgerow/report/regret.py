@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
@@ -81,6 +80,6 @@ def draw_every_regret(view: View, ax: Axes | None) -> Axes:
     else:
         ax.locator_params(axis="x", nbins=5)
     ax.set(xlabel="bound", ylabel="regret as a share of the bound")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.percent_axis(ax.yaxis)
     axes.legend(ax, [(dots, f"{count(len(bounded), 'set')} of weights"), (limit, "proven bound")])
     return ax

@@ -32,14 +32,18 @@ def draw_weights(focus: Focus, ax: Axes | None) -> Axes:
     if focus.trace is None:
         return axes.blank(axes.framed(ax, "Weights", focus.stream_words), NOTHING_NEW)
     bins, names = focus.bins, focus.trace.experts
-    ax = axes.framed(ax, "Weights", joined(focus.stream_words, "averaged" * bins.is_coarse))
+    ax = axes.framed(ax, "Weights", joined(focus.stream_words, "averaged in runs" * bins.is_coarse))
     layers = [(shortened(names[k]), look, focus.weights[:, k]) for k, look in focus.named.items()]
+    reach = 1.25 * np.nan_to_num(focus.weights[:, list(focus.named)]).clip(min=0).sum(axis=1).max()
+    is_cropped = len(names) > len(layers) and 0 < reach < 0.6  # or the named layers would be slivers
     if rest := [k for k in range(len(names)) if k not in focus.named]:
-        layers.append((count(len(rest), "other"), Look(OTHERS, "", ()), focus.weights[:, rest].sum(axis=1)))
+        label = count(len(rest), "other") + ", up to 100%" * bool(is_cropped and len(bins.first) > 1)
+        layers.append((label, Look(OTHERS, "", ()), focus.weights[:, rest].sum(axis=1)))
     if len(bins.first) == 1:
         weights = [weight[0] for _, _, weight in layers]
         ax.barh(range(len(layers)), weights, color=[look.colour for _, look, _ in layers], height=0.6)
         axes.name_rows(ax, [label for label, _, _ in layers])
+        axes.percent_axis(ax.xaxis)
         return ax
 
     # Each bin is a step that lasts until the next one, or for a usual step's length before a pause.
@@ -56,6 +60,7 @@ def draw_weights(focus: Focus, ax: Axes | None) -> Axes:
     if below.min() < 0:
         ax.axhline(0, color=ax.xaxis.label.get_color(), linewidth=0.8)
     axes.time_axis(ax, x, focus.time_name)
-    ax.set(xlim=(x[0], x[-1]), ylim=(below.min(), max(above.max(), 1)))
+    ax.set(xlim=(x[0], x[-1]), ylim=(below.min(), reach if is_cropped else max(above.max(), 1)))
+    axes.percent_axis(ax.yaxis)
     axes.legend(ax, entries)
     return ax
