@@ -12,7 +12,6 @@ from hedgerow.robust.contrast import clean_eigenvalue, permutation_test
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.filtering import Filter
 from hedgerow.robust.groups import Group
-from hedgerow.robust.pursuit import Cuts
 from hedgerow.robust.rows import Frame, Rows
 from hedgerow.robust.scoring import Scorer
 from hedgerow.robust.tails import ONSET, Tails
@@ -167,17 +166,15 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
 
 def _upper_part(scores: Array) -> float:
     """The score that best divides the rows into an ordinary majority and a high minority."""
-    heights = np.sqrt(scores)
-    if len(scores) < 4 or np.ptp(heights) == 0:
-        return 0.0
-    cuts = Cuts.of(heights[None])
-    clear = (cuts.gain > 0) & (cuts.separation > 1.5)
-    level = cuts.level[0, np.where(clear | ~clear.any(), cuts.gain, -np.inf).argmax()]
-    # That cut sits at the foot of the ordinary rows' tail. Move it to midway between the two parts.
-    for _ in range(10):
+    heights = np.sort(np.sqrt(scores))
+    heights = heights.clip(0, heights[-min(3, len(heights))])  # one stray row must not set the scale
+    low, middle, high = np.quantile(heights, [0.25, 0.5, 0.95])
+    level = min(middle + 6 * (middle - low), high)
+    # That is the foot of the ordinary rows' tail. Move up until it is midway between the two parts.
+    for _ in range(30):
         if (upper := heights > level).any():
-            level = (np.median(heights[~upper]) + np.median(heights[upper])) / 2
-    return float(level**2)
+            level = max(level, (middle + heights[upper].mean()) / 2)
+    return float(level**2) if level**2 < scores.max() else 0.0
 
 
 def _concluded(
