@@ -40,6 +40,7 @@ class Columns:
         by: A grouping of rows.
         as_of: When a revision of the outcome became known.
         ignore: Columns that take no role.
+        optional: Roles whose columns a table may lack, because a saved state remembers their names.
     """
 
     outcome: str | None = None
@@ -54,6 +55,7 @@ class Columns:
     by: str | None = None
     as_of: str | None = None
     ignore: Names = None
+    optional: Sequence[str] = ()
 
     def named(self, role: str) -> list[str]:
         """The names given for a role, as a list."""

@@ -17,11 +17,18 @@ from hedgerow.intake.columns import Columns, Picker, option
 from hedgerow.intake.long import check_wanted, gather
 from hedgerow.intake.outcomes import attach, distinct_outcomes, outcome_roles, read_outcomes
 from hedgerow.intake.parts import Answers, Intake, Part, PartKind
-from hedgerow.intake.roles import assign_roles, choose_experts, notes_on_ignored, without_forecast_roles
+from hedgerow.intake.roles import (
+    assign_roles,
+    choose_experts,
+    notes_on_ignored,
+    without_absent,
+    without_forecast_roles,
+)
 from hedgerow.intake.table import Table
 from hedgerow.intake.times import Timekeeper
 from hedgerow.intake.wide import find_bounds, interval_part, wide_part, with_intervals
 
+_TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
 Layout = tuple[dict[str, Part], Callable[[Answers], Any]]
 
 
@@ -29,9 +36,10 @@ def understand(
     table: Table, outcomes: Table | None, columns: Columns, keeper: Timekeeper, *, resuming: bool
 ) -> Intake:
     """Read a table of forecasts. When `resuming` from a state, it may lack outcomes or forecasts."""
+    columns = without_absent(columns, [table] if outcomes is None else [table, outcomes])
     if resuming and outcomes is None:
         columns = without_forecast_roles(table, columns)
-    picker = assign_roles(table, columns, outcomes_apart=outcomes is not None)
+    picker = assign_roles(table.specimen, columns, outcomes_apart=outcomes is not None)
     if "outcome" not in picker.roles and outcomes is None and not resuming:
         raise picker.missing("outcome")
     is_long = "expert" in picker.roles
@@ -43,6 +51,7 @@ def understand(
             f"{table.name} has no forecasts: it needs a column of numbers for each expert, or the columns "
             f"'expert' and 'forecast'; its columns are {listed(table.frame.columns)}"
         )
+    picker.table = table
     keys = keying.read_keys(picker, keeper)
     clock = keeper.clock(keys)
     keys, notes = _origins_from_horizons(picker, keys, clock)
@@ -62,12 +71,16 @@ def understand(
         named = values.labels(table, picker.roles["expert"][0]).cast(pl.String)
         if "combined" not in main.experts and (named == "combined").any():
             notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
+    notes += _lookalikes("experts", pl.Series(main.experts if is_long else [], dtype=pl.String))
+    if "series" in keys.columns:
+        notes += _lookalikes("series", main.keys["series"])
     if main.kind == "classes":
         keying.check_one_class(main.keys, lambda row: main.place(row, None))
     if outcomes is not None:
         if not has_forecasts:
             raise InputError(f"{table.name} has only outcomes, so it cannot take a second table of them")
-        found = outcome_roles(outcomes, columns, picker)
+        found = outcome_roles(outcomes.specimen, columns, picker)
+        found.table = outcomes
         known = read_outcomes(found, keeper, keys["level"].unique() if main.kind == "classes" else None)
         parts = {name: attach(part, known, resuming=resuming) for name, part in parts.items()}
         picker.roles |= {role: found.roles[role] for role in ("outcome", "as_of") if role in found.roles}
@@ -82,6 +95,18 @@ def understand(
 def as_columns(answers: Mapping[str, NDArray[np.float64]]) -> dict[str, pl.Series]:
     """Answers as Polars columns, with null for NaN."""
     return {name: pl.Series(name, array, nan_to_null=True) for name, array in answers.items()}
+
+
+def _lookalikes(role: str, names: pl.Series) -> list[str]:
+    """A note if two names may be one, typed twice. They stay apart, since codes can differ by case alone."""
+    if names.dtype != pl.String:
+        return []
+    names = names.head(_TYPED_ROWS).unique().sort()
+    folded = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    if not (alike := folded.is_duplicated()).any():
+        return []
+    spellings = names.filter(folded == folded.filter(alike)[0])
+    return [f"The {role} {listed(spellings)} are kept apart. If they are one, spell them alike."]
 
 
 def _kind(picker: Picker) -> PartKind:
@@ -113,7 +138,7 @@ def _wide(picker: Picker, keys: pl.DataFrame, columns: Columns) -> Layout:
 
 def _long(picker: Picker, keys: pl.DataFrame, columns: Columns) -> Layout:
     table, kind, roles = picker.table, _kind(picker), picker.roles
-    check_wanted(table, roles["expert"][0], columns.named("experts"))
+    check_wanted(table.specimen, roles["expert"][0], columns.named("experts"))
     gathered = gather(table, keys, kind, roles["expert"][0], roles["forecast"][0], columns.named("experts"))
     shown = ("series", "origin", "horizon", "time", "quantile", "category", "by", "outcome")
     keyed = {name for role in shown for name in roles.get(role, [])}

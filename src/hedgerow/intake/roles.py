@@ -64,6 +64,17 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
     return picker
 
 
+def without_absent(columns: Columns, tables: list[Table]) -> Columns:
+    """Forget the optional names that none of the tables has."""
+    pickers = [Picker(table) for table in tables]
+    kept: dict[str, Any] = {}
+    for role in columns.optional:
+        found = [name for name in columns.named(role) if any(picker.matches(name) for picker in pickers)]
+        if not found or role == "ignore":
+            kept[role] = found
+    return replace(columns, **kept)
+
+
 def without_forecast_roles(table: Table, columns: Columns) -> Columns:
     """A daily job passes the same names every day, even when its table holds nothing but outcomes."""
     matches = Picker(table).matches
