@@ -7,8 +7,9 @@ import os
 import secrets
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,19 @@ def replacing(path: FilePath) -> Iterator[Path]:
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(target)
+        _sync_folder(target.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a renaming survive a power cut, on systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def remove_scratch(path: Path) -> None:
@@ -52,7 +64,8 @@ def save_archive(
     path: FilePath, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
     """Write JSON settings and plain arrays as an uncompressed .npz, atomically and without pickle."""
-    header = json.dumps({"kind": kind, "version": FORMAT_VERSION, **settings}).encode()
+    described = json.loads(json.dumps({"kind": kind, "version": FORMAT_VERSION, **settings}))
+    header = json.dumps(described | {"checksum": _checksum(described, arrays)}).encode()
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
 
@@ -64,6 +77,8 @@ def opened_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], 
         try:
             with zipfile.ZipFile(file) as archive:
                 size = os.fstat(file.fileno()).st_size
+                if sum(member.file_size for member in archive.infolist()) > size:
+                    raise ValueError("its arrays claim more bytes than the file holds")
                 arrays = {n.removesuffix(".npy"): _read_array(archive, n, size) for n in archive.namelist()}
             settings = json.loads(arrays.pop("header").tobytes())
             if settings["version"] > FORMAT_VERSION:
@@ -73,11 +88,22 @@ def opened_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], 
                 )
             if settings["kind"] != kind:
                 raise StateError(f"{path} holds a saved {settings['kind']}, not a {kind}")
+            if settings.pop("checksum") != _checksum(settings, arrays):
+                raise ValueError("its contents have changed since it was saved")
             yield settings, arrays
         except (StateError, MemoryError):
             raise
         except Exception as error:  # zipfile, numpy and json each have many ways to reject bad bytes
             raise StateError(f"{path} is damaged or is not a hedgerow state ({error})") from error
+
+
+def _checksum(settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> int:
+    """One checksum over the whole state, which an archive that was unpacked and altered no longer has."""
+    shapes = [(name, arrays[name].dtype.str, arrays[name].shape) for name in sorted(arrays)]
+    checksum = zlib.crc32(json.dumps([settings, shapes]).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(np.ravel(arrays[name]).view(np.uint8).data, checksum)
+    return checksum
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> NDArray[Any]:

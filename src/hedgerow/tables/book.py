@@ -8,16 +8,26 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.engine.job import Stream
-from hedgerow.errors import StateError
+from hedgerow.errors import InputError, StateError
+from hedgerow.files.loaded import listed
 from hedgerow.intake import Part
 from hedgerow.rules.forecaster import Round
 from hedgerow.tables.pooling import Pool
-from hedgerow.tables.roster import Roster
+from hedgerow.tables.roster import Roster, needs_lanes
 from hedgerow.tables.settings import Settings
-from hedgerow.tables.streams import Layout, identity, issue_column, refuse_duplicates
-from hedgerow.tables.timing import among, given_outcomes, has_forecast, outcome_key, with_outcomes
+from hedgerow.tables.streams import Layout, identity, refuse_duplicates
+from hedgerow.tables.timing import (
+    among,
+    forecast_key,
+    given_outcomes,
+    has_forecast,
+    has_revisions,
+    issue_column,
+    outcome_key,
+    with_outcomes,
+)
 
-_SETTLED = -1
+SETTLED = -1
 _BOOKKEEPING = {"combined": pl.Float64, "serial": pl.Int64, "slot": pl.Int64, "pooled": pl.Boolean}
 
 
@@ -48,7 +58,13 @@ class Book:
     @property
     def shortest_horizon(self) -> int | None:
         """None unless its rows have origins."""
-        return self.streams["horizon"].min() if "origin" in self.rows.columns else None  # type: ignore[return-value]
+        return int(self.streams["horizon"].to_numpy().min()) if "origin" in self.rows.columns else None
+
+    def roster_for(self, part: Part) -> Roster:
+        """Its roster, with lanes for each series once the experts have become too many to share them."""
+        if self.roster.lanes is None and needs_lanes(part, self.streams.columns, self.roster):
+            return self.roster.in_lanes(self.streams, self.states.prior > 0)
+        return self.roster
 
     @property
     def pending(self) -> pl.DataFrame:
@@ -84,58 +100,79 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> Entry:
     """`keys` are the part's, timed and with ids as text; `key` names the columns of a stream."""
-    has = has_forecast(part)
-    today = keys.with_columns(row=pl.int_range(pl.len()), y=pl.col("y").fill_nan(None))
-    known = as_text(given_outcomes(part, part.keys))
-    if "released" in known.columns:
-        today = today.with_columns(y=pl.lit(None, pl.Float64))
-    if has.any():
-        refuse_duplicates(
-            keys.with_columns(pl.when(has).then("time").otherwise(-1 - 2**62 - pl.int_range(pl.len()))), part
+    today, known = _forecasts(part, keys), as_text(given_outcomes(part, part.keys))
+    if book is None:
+        rows = (
+            today.clear().drop("row", "pool_cutoff", strict=False).hstack(pl.DataFrame(schema=_BOOKKEEPING))
         )
-    today = today.filter(has)
-    rows = (
-        today.clear()
-        .drop("row", "pool_cutoff", strict=False)
-        .with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _BOOKKEEPING.items())
-    )
-    if book is not None:
-        _check_columns(book.rows, keys if has.any() else known, is_whole=has.any())
-        rows, today = (
-            book.rows,
-            today if has.any() else book.rows.clear().select(pl.exclude(_BOOKKEEPING), row="slot"),
-        )
-        key = book.streams.columns
-    on, issued = outcome_key(rows, part.kind), issue_column(rows)
-    held = rows.filter(pl.col("y").is_not_null()).unique(on, keep="first", maintain_order=True)
-    revised = held.join(known, on).filter(pl.col("y") != pl.col("y_right")).select(outcome_key(rows, "point"))
-    known = pl.concat([held.select(*on, *among(held, "y", "released")), known], how="diagonal_relaxed")
-    known = known.unique(on, keep="first", maintain_order=True)
+    else:
+        rows, key = book.rows, book.streams.columns
+        _check_columns(rows, keys, ["series", "origin", "group"] if len(today) else ["series"])
+        today = today if len(today) else rows.clear().select(pl.exclude(_BOOKKEEPING), row="slot")
+    if part.kind == "classes":
+        _check_classes(rows, today, known)
+    known, revised = _with_held(known, rows, part.kind)
     updated = with_outcomes(rows, known, part.kind)
     repeats = today.join(rows, identity(rows)).select("row", "combined")
-    latest = rows.group_by(key).agg(_issued=pl.col(issued).max(), _serial=pl.col("serial").max())
-    unseen = today.join(rows, identity(rows), "anti").join(latest, key, "left")
-    new = unseen.filter((pl.col(issued) >= pl.col("_issued")).fill_null(True))
-    is_tie = (pl.col(issued).min() == pl.col("_issued").first()).fill_null(False)
-    serial = (pl.col(issued).rank("dense").cast(pl.Int64) - is_tie).over(key) + pl.col("_serial").fill_null(0)
-    new = with_outcomes(
-        new.with_columns(serial=serial, pooled=False).drop("_issued", "_serial"), known, part.kind
-    )
-    waiting = updated.filter(pl.col("slot") != _SETTLED).with_columns(row=-2 - pl.col("slot"))
-    counts = {"new": len(new), "repeated": len(repeats), "too old": len(unseen) - len(new)}
-    counts |= {"arrived": rows["y"].null_count() - updated["y"].null_count(), "revised": revised.n_unique()}
+    new = with_outcomes(_new_rows(today, rows, key), known, part.kind)
+    waiting = updated.filter(pl.col("slot") != SETTLED).with_columns(row=slot_as_row(pl.col("slot")))
+    counts = {"new": len(new), "repeated": len(repeats), "too old": len(today) - len(repeats) - len(new)}
+    counts |= {"arrived": rows["y"].null_count() - updated["y"].null_count(), "revised": revised}
     layout, earlier = _lay_out(pl.concat([waiting, new], how="diagonal_relaxed"), key, book)
     resumed = np.bincount(layout.stream_of_rounds()[layout.rows() < 0], minlength=len(layout.streams))
-    return Entry(layout, resumed, earlier, updated.filter(pl.col("slot") == _SETTLED), repeats, counts)
+    return Entry(layout, resumed, earlier, updated.filter(slot=SETTLED), repeats, counts)
 
 
-def _check_columns(saved: pl.DataFrame, given: pl.DataFrame, is_whole: bool) -> None:
-    for name in ("series", *["origin", "group"] * is_whole):
+def slot_as_row(slot: Any) -> Any:
+    """A pending round is no row of today's table, so it goes by a negative number. Its own inverse."""
+    return -2 - slot
+
+
+def _forecasts(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
+    """The rows that hold a forecast. Where outcomes are revised, `y` is left for the first release to fill."""
+    counted = has_forecast(part)
+    refuse_duplicates(keys, part, counted)
+    y = pl.lit(None, pl.Float64) if has_revisions(part) else pl.col("y").fill_nan(None)
+    return keys.with_columns(row=pl.int_range(pl.len()), y=y).filter(counted)
+
+
+def _with_held(known: pl.DataFrame, rows: pl.DataFrame, kind: str) -> tuple[pl.DataFrame, int]:
+    """Today's outcomes and those that `rows` hold, which prevail; and in how many the two differ."""
+    on = outcome_key(rows, kind)
+    held = rows.drop_nulls("y").select(*on, *among(rows, "y", "released"))
+    revised = held.join(known, on).filter(pl.col("y") != pl.col("y_right"))
+    both = pl.concat([held, known], how="diagonal_relaxed").unique(on, keep="first", maintain_order=True)
+    return both, revised.n_unique(outcome_key(rows, "point"))
+
+
+def _new_rows(today: pl.DataFrame, rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Today's forecasts that were not made before and are not behind their stream, each with its `serial`."""
+    issued = pl.col(issue_column(rows))
+    latest = rows.group_by(key).agg(_issued=issued.max(), _serial=pl.col("serial").max())
+    unseen = today.join(rows, forecast_key(rows), "anti").join(latest, key, "left")
+    new = unseen.filter((issued >= pl.col("_issued")).fill_null(True))
+    is_tie = (issued.min() == pl.col("_issued").first()).fill_null(False)
+    serial = (issued.rank("dense").cast(pl.Int64) - is_tie).over(key) + pl.col("_serial").fill_null(0)
+    return new.with_columns(serial=serial, pooled=False).drop("_issued", "_serial")
+
+
+def _check_columns(saved: pl.DataFrame, given: pl.DataFrame, names: list[str]) -> None:
+    for name in names:
         if (name in saved.columns) != (name in given.columns):
             had, has = ("a", "none") if name in saved.columns else ("no", "one")
             raise StateError(
                 f"the state was made from a table with {had} {name} column, and this table has {has}"
             )
+
+
+def _check_classes(rows: pl.DataFrame, today: pl.DataFrame, known: pl.DataFrame) -> None:
+    """Refuse an outcome for a pending forecast that is none of the classes ever forecast."""
+    classes = pl.concat([rows["level"], today["level"]]).unique().sort()
+    awaited = known.join(rows.filter(pl.col("y").is_null()), outcome_key(rows, "point"), "semi")
+    for name in awaited.filter(~pl.col("level").is_in(classes.implode()), y=1)["level"].head(1):
+        raise InputError(
+            f"the outcome {name!r} is not one of the classes, which are {listed(classes.to_list())}"
+        )
 
 
 def _lay_out(rounds: pl.DataFrame, key: list[str], book: Book | None) -> tuple[Layout, NDArray[np.int64]]:
@@ -163,7 +200,11 @@ def fates(
 
 
 def closing_rows(
-    entry: Entry, stays: NDArray[np.bool_], expires: NDArray[np.bool_], combined: Any, settings: Settings
+    entry: Entry,
+    stays: NDArray[np.bool_],
+    expires: NDArray[np.bool_],
+    combined: NDArray[np.float64],
+    settings: Settings,
 ) -> pl.DataFrame:
     """The rows that the book keeps after today. `combined` is by row of the part."""
     rounds, rows, key = entry.layout.rounds, entry.layout.rows(), entry.layout.streams.columns
@@ -171,11 +212,11 @@ def closing_rows(
     values[rows >= 0] = combined[rows[rows >= 0]]
     rounds = rounds.drop("row", "pool_cutoff", strict=False).with_columns(
         combined=values,
-        slot=np.where(stays, np.cumsum(stays) - 1, _SETTLED),
+        slot=np.where(stays, np.cumsum(stays) - 1, SETTLED),
         pooled=pl.col("y").is_not_null(),
     )
     everything = pl.concat([entry.settled, rounds.filter(~expires)], how="diagonal_relaxed")
-    is_settled = pl.col("slot") == _SETTLED
+    is_settled = pl.col("slot") == SETTLED
     newest = pl.when(is_settled).then("serial").max().over(key)
     kept = everything.filter(~is_settled | (pl.col("serial") > newest - settings.window))
     return kept.sort(list(dict.fromkeys([*key, *identity(kept)])))

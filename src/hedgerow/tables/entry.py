@@ -1,8 +1,9 @@
 """`combine`: from a user's table to a result, and to the state's file."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ from hedgerow.tables.result import Result
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.state import State, locked
 
-_COLUMNS = {field.name for field in fields(Columns)} - {"by"}
+_COLUMNS = {field.name for field in fields(Columns)} - {"by", "optional"}
 _READING = {"outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
+_APPLIED = ("experts", "decimal", "encoding")  # what `Result.apply` inherits, beyond what a state remembers
 
 
 def combine(
@@ -87,12 +89,12 @@ def combining(
 ) -> Iterator[Result]:
     """Yield the result, and only then save the state: a job that dies in between is simply run again."""
     if path is None:
-        yield _combine(table, settings.resolved(None), None, False, keep_weights, threads, reading)[0]
+        yield _Run(settings.resolved(None), False, keep_weights, threads).combine(table, None, reading)[0]
         return
     with locked(path):
-        state = State.load(path, settings) if Path(path).exists() else None
-        settings = state.settings if state else settings.resolved(None)
-        result, after = _combine(table, settings, state, True, keep_weights, threads, reading)
+        state = State.load(path) if Path(path).exists() else None
+        settings = settings.resolved(state.settings.to_json() if state else None)
+        result, after = _Run(settings, True, keep_weights, threads).combine(table, state, reading)
         yield result
         if after is not None and after is not state:
             after.save(path)
@@ -101,41 +103,65 @@ def combining(
 def understood(
     table: Any, settings: Settings, state: State | None, is_daily: bool, reading: Mapping[str, Any]
 ) -> Intake:
+    """Read a table. The columns that were named for a state keep their roles."""
     for name in sorted(reading.keys() - _COLUMNS - _READING)[:1]:
         raise TypeError(f"unexpected keyword argument {name!r}")
-    columns = Columns(by=settings.group_column, **{k: v for k, v in reading.items() if k in _COLUMNS})
+    named, remembered = _named_columns(state, reading), state.columns if state else {}
+    optional = [role for role, names in remembered.items() if named[role] == names]
+    roles: dict[str, Any] = {**named, "experts": reading.get("experts"), "optional": optional}
     options = {name: value for name, value in reading.items() if name in _READING}
-    return prepare(table, columns=columns, clock=state and state.clock, outcome_optional=is_daily, **options)
+    columns = Columns(by=settings.group_column, **roles)
+    return prepare(
+        table, columns=columns, clock=state.clock if state else None, outcome_optional=is_daily, **options
+    )
 
 
-def _combine(
-    table: Any,
-    settings: Settings,
-    state: State | None,
-    is_daily: bool,
-    keep_weights: bool,
-    threads: int | None,
-    reading: Mapping[str, Any],
-) -> tuple[Result, State | None]:
-    intake = understood(table, settings, state, is_daily, reading)
-    if is_daily and intake.clock.counts_rows:
+def _named_columns(state: State | None, reading: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The columns named for each role, now or earlier. Experts are left out, since they come and go."""
+    given = Columns(**{role: names for role, names in reading.items() if role in _COLUMNS})
+    named = {role: names for role in sorted(_COLUMNS - {"experts"}) if (names := given.named(role))}
+    return (state.columns if state else {}) | named
+
+
+@dataclass(frozen=True)
+class _Run:
+    settings: Settings
+    is_daily: bool
+    keep_weights: bool
+    threads: int | None
+
+    def combine(
+        self, table: Any, state: State | None, reading: Mapping[str, Any]
+    ) -> tuple[Result, State | None]:
+        """The result and, for the daily job, the state after it."""
+        settings, threads = self.settings, self.threads
+        intake = understood(table, settings, state, self.is_daily, reading)
+        if self.is_daily:
+            _check_clock(intake, settings.lag > 0 and state is None and reading.get("unit") is None)
+        parts, answers = combine_parts(intake, settings, state, self.is_daily, self.keep_weights, threads)
+        blank = State(settings, intake.clock, _named_columns(state, reading), {})
+        after = next_state(state, blank, parts) if self.is_daily else None
+
+        @functools.cache
+        def learned() -> State:
+            _check_clock(intake, False)
+            return after or next_state(
+                None, blank, combine_parts(intake, settings, None, True, False, threads)[0]
+            )
+
+        def apply(later: Any, options: Mapping[str, Any]) -> Result:
+            inherited = {name: reading[name] for name in _APPLIED if name in reading}
+            return replace(self, is_daily=True).combine(later, learned(), {**inherited, **options})[0]
+
+        return Result(intake, settings, parts, answers, apply), after
+
+
+def _check_clock(intake: Intake, must_show_unit: bool) -> None:
+    """Refuse times from which a later table could not carry on."""
+    if intake.clock.counts_rows:
         raise InputError(
             "to carry on from one table to the next, rows need a time column: name it with --time or time="
         )
-    parts, answers = combine_parts(intake, settings, state, is_daily, keep_weights, threads)
-    after = next_state(state, settings, intake.clock, parts) if is_daily else None
-
-    def apply(later: Any, options: Mapping[str, Any]) -> Result:
-        learned = after
-        if learned is None:
-            learned = next_state(
-                None, settings, intake.clock, combine_parts(intake, settings, None, True, False, threads)[0]
-            )
-        roles = {
-            name: value
-            for name, value in reading.items()
-            if name in ("time", "series", "expert", "forecast", "quantile", "category", "dayfirst")
-        }
-        return _combine(later, settings, learned, True, keep_weights, threads, roles | dict(options))[0]
-
-    return Result(intake, settings, parts, answers, apply), after
+    keys = next(iter(intake.parts.values())).keys
+    if must_show_unit and "origin" not in keys.columns and keys["time"].n_unique() == 1:
+        raise InputError("a table with only one time does not show what the lag counts: pass unit= (--unit)")

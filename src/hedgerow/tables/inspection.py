@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from hedgerow.storage import FilePath
-from hedgerow.tables.settings import Settings
 from hedgerow.tables.state import State
 from hedgerow.tables.summary import average_weights, count, listing, printable
 from hedgerow.tables.timing import among
@@ -62,8 +61,8 @@ class Inspection:
 
 def inspect(path: FilePath) -> Inspection:
     """The weights, the pending rows and the last time seen in a state that `combine` saved."""
-    state = State.load(path, Settings())
-    name, book = next(iter(state.books.items()))
+    state = State.load(path)
+    name, book = next(iter(state.parts.items()))
     rows = presentable(book.rows, state.clock, name)
     pending = book.pending.select(among(book.rows, "series", "origin", "time", "level", "combined"))
     return Inspection(

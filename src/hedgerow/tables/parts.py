@@ -3,14 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from hedgerow.engine.cells import Cells
+from hedgerow.engine.method import Method
 from hedgerow.errors import InputError, StateError
 from hedgerow.intake import Clock, Intake, Part
 from hedgerow.tables import intervals
+from hedgerow.tables.book import Book
 from hedgerow.tables.plan import Combined, Plan, play
 from hedgerow.tables.roster import Roster, Seated, check_prior
 from hedgerow.tables.settings import Settings
-from hedgerow.tables.state import State
+from hedgerow.tables.state import KINDS, State
+from hedgerow.tables.timing import has_forecast
 
 _CHANGES = ("new", "arrived", "expired")
 
@@ -23,28 +28,36 @@ def combine_parts(
     keep_weights: bool,
     threads: int | None,
 ) -> tuple[dict[str, Combined], dict[str, dict[str, Any]]]:
-    """Each part played, by the name of its book; and each part's output columns."""
-    books, parts = state.books if state else {}, _with_state_parts(intake, state)
+    """Each part played, by the name of its book; and the output columns of those that the table shows."""
+    books = state.books if state else {}
+    parts = _with_state_parts(intake, state) if is_daily else intake.parts
+    main = next(iter(state.parts if state else parts))
     if not is_daily:
         check_prior(settings.prior, {name for part in parts.values() for name in part.experts})
-    played, answers = {}, {}
+    played: dict[str, Combined] = {}
     for name, part in parts.items():
         book = books.get(name)
-        method = settings.method(part, not played, book and book.method)
-        plan = (
-            Plan.day(part, intake.clock, settings, book)
-            if is_daily
-            else Plan.back_test(part, intake.clock, settings)
-        )
+        method = _method(settings, part, name == main, book, books.get(main))
+        if is_daily:
+            plan = Plan.day(part, intake.clock, settings, book)
+        else:
+            plan = Plan.back_test(part, intake.clock, settings)
         played[name] = play(plan, method, keep_weights, threads)
-        answers[name] = {"combined": played[name].values}
-    main = next(iter(parts))
-    played |= add_intervals(played[main], answers[main], intake.clock, books, threads)
-    return played, {name: answers[name] for name in intake.parts if name in answers}
+    answers = {name: {"combined": combined.values} for name, combined in played.items()}
+    if main in played:
+        played |= add_intervals(played[main], answers[main], intake.clock, books, threads)
+    return played, {name: answers[name] for name in intake.parts if name in answers} or answers
+
+
+def _method(settings: Settings, part: Part, is_main: bool, book: Book | None, main: Book | None) -> Method:
+    """A part that joins a state takes the rule of its main part."""
+    if book is None and main is not None:
+        settings = replace(settings, rule=Method.resumed(main.method, settings.rule, settings.loss).rule)
+    return settings.method(part, is_main, book.method if book else None)
 
 
 def add_intervals(
-    main: Combined, answers: dict[str, Any], clock: Clock, books: dict[str, Any], threads: int | None
+    main: Combined, answers: dict[str, Any], clock: Clock, books: dict[str, Book], threads: int | None
 ) -> dict[str, Combined]:
     """Play each end of each interval, always for each series apart, and put them among `answers`."""
     plan, levels = main.plan, main.plan.settings.levels
@@ -70,32 +83,41 @@ def add_intervals(
 
 
 def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Part]:
-    """The table's parts. Outcomes that come with one part also settle the state's other numeric parts."""
-    parts, main = dict(intake.parts), next(iter(intake.parts.values()))
-    saved = {} if state is None else {name: book for name, book in state.books.items() if name in _KINDS}
-    has_forecasts = any(part.experts for part in parts.values())
-    if saved and has_forecasts and not saved.keys() & parts.keys():
-        raise StateError(
-            f"the state holds {' and '.join(saved)} forecasts, and this table {' and '.join(parts)} ones"
-        )
-    if not saved and not has_forecasts:
+    """The parts of a day. Outcomes that come with one part also settle the state's other parts."""
+    saved, first = list(state.parts) if state else [], next(iter(intake.parts.values()))
+    parts = {name: part for name, part in intake.parts.items() if part.experts}
+    if not saved and not any(has_forecast(part).any() for part in parts.values()):
         raise InputError("the table has no forecasts, and there is no saved state for its outcomes to settle")
-    for name in saved.keys() - parts.keys():
-        if (_KINDS[name] == "classes") == (main.kind == "classes"):
-            keys = main.keys.drop(["level"] * (main.kind == "quantile"))
-            parts[name] = replace(main, kind=_KINDS[name], keys=keys, experts=[], wide=None, long=None)
-    if not has_forecasts:
-        return {name: parts[name] for name in saved if name in parts}
-    return {name: parts[name] for name in [*intake.parts, *saved] if name in parts}
+    held = f"the state holds {' and '.join(saved)} forecasts"
+    if saved and parts and not parts.keys() & saved:
+        raise StateError(f"{held}, and this table {' and '.join(parts)} ones")
+    if saved == ["classes"] and not parts and first.kind == "point":
+        first = _numbered_classes(first)
+    for name in saved:
+        if name not in parts and (KINDS[name] == "classes") == (first.kind == "classes"):
+            keys = first.keys.drop("level") if first.kind == "quantile" else first.keys
+            parts[name] = replace(first, kind=KINDS[name], keys=keys, experts=[], wide=None, long=None)
+    if not parts:
+        raise StateError(
+            f"{held}, but this table's outcomes are {'text' if first.kind == 'classes' else 'numbers'}"
+        )
+    return parts
 
 
-_KINDS: dict[str, Any] = {"point": "point", "median": "point", "quantile": "quantile", "classes": "classes"}
+def _numbered_classes(part: Part) -> Part:
+    """A table of outcomes alone cannot show that its numbers name classes."""
+    assert part.outcomes is not None
+    named = {"level": pl.col("y").cast(pl.String).str.strip_suffix(".0"), "y": pl.lit(1.0)}
+    keys, outcomes = part.keys.with_columns(**named), part.outcomes.with_columns(**named)
+    return replace(part, kind="classes", keys=keys, outcomes=outcomes)
 
 
-def next_state(state: State | None, settings: Settings, clock: Clock, played: dict[str, Combined]) -> State:
-    """The state after today: the very same object, if today changed nothing."""
+def next_state(state: State | None, blank: State, played: dict[str, Combined]) -> State:
+    """`blank` with the books after today; or the very same `state`, if today changed nothing."""
     is_changed = any(part.counts[name] for part in played.values() for name in _CHANGES)
-    if state is not None and not is_changed:
+    if state is not None and not is_changed and state.settings.to_json() == blank.settings.to_json():
         return state
-    untouched = {} if state is None else {name: book for name, book in state.books.items() if name in _KINDS}
-    return State(settings, clock, untouched | {name: part.book for name, part in played.items() if part.book})
+    wanted = {*KINDS, *dict(intervals.ends(blank.settings.levels))}
+    books = {name: book for name, book in state.books.items() if name in wanted} if state else {}
+    books |= {name: part.book for name, part in played.items() if part.book and len(part.book.streams)}
+    return replace(blank, books=books)

@@ -7,21 +7,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hedgerow.engine.job import Stream
 from hedgerow.engine.method import Method, Place
 from hedgerow.engine.run import Played, Work, check_room, run
 from hedgerow.engine.tape import changed, unlearned
 from hedgerow.intake import Clock, Part
 from hedgerow.losses import Log
 from hedgerow.rules import Auto
+from hedgerow.rules.forecaster import Round
 from hedgerow.rules.tracker import Tracker
 from hedgerow.tables import book as books
 from hedgerow.tables.book import Book
-from hedgerow.tables.pooling import Pool, with_pool_cutoff
+from hedgerow.tables.pooling import Pool, first_times, has_nowcasts, with_pool_cutoff
 from hedgerow.tables.probabilities import coherent, completed
 from hedgerow.tables.roster import Seated, seat
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.streams import Layout, arrange, stream_key
-from hedgerow.tables.timing import among, given_outcomes, timed, with_origins, with_outcomes
+from hedgerow.tables.timing import NEVER, among, as_first_known, has_forecast, timed, with_origins
 
 
 @dataclass(frozen=True)
@@ -47,24 +49,16 @@ class Plan:
     ) -> "Plan":
         """`firsts` is for `with_pool_cutoff`."""
         part, keys, key = _timed(part, with_origins(part, clock, None), clock, settings, firsts)
-        rounds = keys
-        if part.outcomes is not None and "as_of" in part.outcomes.columns:
-            rounds = with_outcomes(
-                keys.with_columns(y=pl.lit(None, pl.Float64)), given_outcomes(part, keys), part.kind
-            )
-        elif "origin" in keys.columns and not keys["y"].is_not_nan().all(ignore_nulls=False):
-            rounds = with_outcomes(keys, given_outcomes(part, keys), part.kind)
-        needed = among(rounds, "time", "y", "cutoff", "pool_cutoff", "released", "origin")
-        return cls(part, settings, keys, seat(part, keys, key, None), arrange(rounds, key, part, needed))
+        layout = arrange(as_first_known(part, keys), key, part)
+        return cls(part, settings, keys, seat(part, keys, key, None), layout)
 
     @classmethod
     def day(cls, part: Part, clock: Clock, settings: Settings, book: Book | None) -> "Plan":
-        keys = books.as_text(with_origins(part, clock, book and book.shortest_horizon))
+        keys = books.as_text(with_origins(part, clock, book.shortest_horizon if book else None))
         part, keys, key = _timed(part, keys, clock, settings, None)
         entry = books.enter(book, part, keys, key)
-        return cls(
-            part, settings, keys, seat(part, keys, key, book and book.roster), entry.layout, entry, book
-        )
+        seated = seat(part, keys, key, book.roster_for(part) if book else None)
+        return cls(part, settings, keys, seated, entry.layout, entry, book)
 
     def realised_only(self, method: Method) -> bool:
         """Log loss over classes is the loss of the class that happened."""
@@ -74,7 +68,7 @@ class Plan:
         roster, streams = self.seated.roster, self.layout.streams
         return Work(
             method,
-            self.layout.tape(self.realised_only(method), resumed=self.entry and self.entry.resumed),
+            self.layout.tape(self.realised_only(method), resumed=self.entry.resumed if self.entry else None),
             self.seated.cells,
             self._place(),
             prior=roster.prior(self.settings.prior, streams),
@@ -91,7 +85,7 @@ class Plan:
         if lanes is None:
             return names[lane]
         unit = lanes.columns[0]
-        return names[lanes.filter(pl.col(unit) == self.keys[unit][row], lane=lane)["expert"].item()]  # type: ignore[no-any-return]
+        return names[int(lanes.filter(pl.col(unit) == self.keys[unit][row], lane=lane)["expert"].item())]
 
     def _place(self) -> Place:
         def place(row: int, lane: int | None) -> str:
@@ -107,8 +101,10 @@ class Plan:
 def _timed(
     part: Part, keys: pl.DataFrame, clock: Clock, settings: Settings, firsts: pl.DataFrame | None
 ) -> tuple[Part, pl.DataFrame, list[str]]:
-    together = stream_key(keys, "point", settings.by)
-    keys = with_pool_cutoff(timed(keys, clock, settings.lag, together), firsts)
+    keys = timed(keys, part, clock, settings.lag, settings.by)
+    if firsts is None and has_nowcasts(keys):
+        firsts = first_times(keys.filter(has_forecast(part)))
+    keys = with_pool_cutoff(keys, firsts)
     return completed(part) if part.kind == "classes" else part, keys, stream_key(keys, part.kind, settings.by)
 
 
@@ -139,10 +135,15 @@ def play(
     if plan.entry is not None:
         return _play_day(plan, plan.entry, method, keep_weights, threads)
     work = plan.work(method)
-    if pool is None and plan.pools(method) and plan.layout.streams["horizon"].is_duplicated().any():
+    if pool is None and plan.pools(method) and _may_coincide(plan.layout):
         pool = Pool.gather(work, plan.layout, True, threads).folded()
     work = work if pool is None else pool.advising(work, plan.layout)
     return _finished(plan, work, run(work, keep_weights, threads=threads))
+
+
+def _may_coincide(layout: Layout) -> bool:
+    """Whether two outcomes of one horizon can become known together, without which a pool stays empty."""
+    return len(layout.streams) > 1 or bool(among(layout.rounds, "origin", "released"))
 
 
 def _finished(plan: Plan, work: Work, played: Played) -> Combined:
@@ -157,37 +158,52 @@ def _finished(plan: Plan, work: Work, played: Played) -> Combined:
 def _play_day(
     plan: Plan, entry: books.Entry, method: Method, keep_weights: bool, threads: int | None
 ) -> Combined:
-    layout, book, work = plan.layout, plan.book, plan.work(method)
-    width, rows = work.forecasts.width, layout.rows()
+    layout, work, rows = plan.layout, plan.work(method), plan.layout.rows()
     stays, expires = books.fates(layout, unlearned(work.tape), plan.settings.patience)
     has_slot = stays | (rows < 0)
     slots = np.where(has_slot, np.cumsum(has_slot) - 1, -1)
-    check_room(int(has_slot.sum()), method.round_type.size(width), "pending rows")
-    check_room(len(layout.streams), method.stream_type.size(width), "saved streams")
-    kept, starts = (
-        method.round_type.zeros(width, int(has_slot.sum())),
-        method.fresh(width).repeated(len(layout.streams)),
-    )
-    if book is not None:
-        kept.data[slots[rows < 0]] = book.rounds.widened(width).data[-2 - rows[rows < 0]]
-        starts.data[entry.earlier >= 0] = book.states.widened(width).data[entry.earlier[entry.earlier >= 0]]
-    work, pool = replace(work, tape=changed(work.tape, slots=slots), starts=starts, kept=kept), None
-    if plan.pools(method):
-        pool = Pool.gather(work, layout, False, threads)
-        pool = Pool.merged([book.pool.widened(width), pool]) if book and book.pool else pool
-        folded = pool.folded()
-        work = folded.advising(work, layout)
-        pool = pool.trimmed(folded, layout.rounds["cutoff"].max() or 0)  # type: ignore[arg-type]
+    starts, kept = _resumed(plan, entry, method, slots)
+    work = replace(work, tape=changed(work.tape, slots=slots), starts=starts, kept=kept)
+    work, pool = _pooled(plan, work, threads) if plan.pools(method) else (work, None)
     played = run(work, keep_weights, save=True, threads=threads)
+    assert played.saved is not None
     _blank_unplayed(plan, played, rows[rows >= 0])
     combined = _finished(plan, work, played)
-    assert played.saved is not None
     combined.values[entry.repeats["row"].to_numpy()] = entry.repeats["combined"].to_numpy()
-    closing = books.closing_rows(entry, stays, expires, combined.values, plan.settings)
-    state = played.saved, played.tally.weights, closing, kept.take(slots[stays]), pool
-    book = Book(method.settings(), plan.seated.roster, layout.streams, *state)
+    book = Book(
+        method.settings(),
+        plan.seated.roster,
+        layout.streams,
+        played.saved,
+        played.tally.weights,
+        books.closing_rows(entry, stays, expires, combined.values, plan.settings),
+        kept.take(slots[stays]),
+        pool,
+    )
     counts = entry.counts | {"expired": int(expires.sum()), "pending": len(book.pending)}
     return replace(combined, book=book, counts=counts)
+
+
+def _resumed(plan: Plan, entry: books.Entry, method: Method, slots: NDArray[Any]) -> tuple[Stream, Round]:
+    """The state that each stream starts from, and a record for each slot, filled in for pending rounds."""
+    width, streams, pending = plan.seated.cells.width, len(plan.layout.streams), int((slots >= 0).sum())
+    check_room(pending, method.round_type.size(width), "pending rows")
+    check_room(streams, method.stream_type.size(width), "saved streams")
+    starts, kept = method.fresh(width).repeated(streams), method.round_type.zeros(width, pending)
+    if plan.book is not None:
+        rows, is_old = plan.layout.rows(), entry.earlier >= 0
+        kept.data[slots[rows < 0]] = plan.book.rounds.widened(width).data[books.slot_as_row(rows[rows < 0])]
+        starts.data[is_old] = plan.book.states.widened(width).data[entry.earlier[is_old]]
+    return starts, kept
+
+
+def _pooled(plan: Plan, work: Work, threads: int | None) -> tuple[Work, Pool]:
+    """A day's work with the pool's advice, and the pool to remember."""
+    pool = Pool.gather(work, plan.layout, False, threads)
+    if plan.book and plan.book.pool:
+        pool = Pool.merged([plan.book.pool.widened(work.forecasts.width), pool])
+    folded, latest = pool.folded(), plan.layout.rounds["cutoff"].to_numpy().max(initial=-NEVER)
+    return folded.advising(work, plan.layout), pool.trimmed(folded, int(latest))
 
 
 def _blank_unplayed(plan: Plan, played: Played, rows: NDArray[Any]) -> None:

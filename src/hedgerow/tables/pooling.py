@@ -116,12 +116,16 @@ def with_pool_cutoff(keys: pl.DataFrame, firsts: pl.DataFrame | None = None) -> 
 
     `firsts` is `first_times` of the whole table, if `keys` is only a piece of it.
     """
-    if "origin" not in keys.columns or (firsts is None and (keys["time"] > keys["origin"]).all()):
+    if "origin" not in keys.columns or (firsts is None and not has_nowcasts(keys)):
         return keys
     first = keys.select("origin").join(
         first_times(keys) if firsts is None else firsts, "origin", "left", maintain_order="left"
     )
     return keys.with_columns(pool_cutoff=pl.min_horizontal("cutoff", first["time"] - 1))
+
+
+def has_nowcasts(keys: pl.DataFrame) -> bool:
+    return "origin" in keys.columns and (keys["time"] <= keys["origin"]).any()
 
 
 def first_times(keys: pl.DataFrame) -> pl.DataFrame:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from hedgerow.errors import InputError
 from hedgerow.intake import Part
 from hedgerow.tables.roster import as_long
-from hedgerow.tables.timing import among
+from hedgerow.tables.timing import forecast_key
 
 
 def _forecast_ids(keys: pl.DataFrame) -> pl.Series:
     """A number that the rows of one forecast share."""
-    key = among(keys, "series", "origin", "time")
+    key = forecast_key(keys)
     return keys.with_row_index("_row").select(pl.col("_row").first().over(key)).to_series()
 
 

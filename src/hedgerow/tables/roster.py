@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from hedgerow.engine.cells import Cells
 from hedgerow.errors import InputError
 from hedgerow.intake import Part
-from hedgerow.tables.timing import among
 
 _SPARSE = 50  # empty cells for each forecast, from which each series gets lanes for its own experts only
 _FEW = 256
@@ -29,7 +28,16 @@ class Roster:
 
     @property
     def width(self) -> int:
-        return max(len(self.names), 1) if self.lanes is None else int(self.lanes["lane"].max()) + 1  # type: ignore[arg-type]
+        if self.lanes is None:
+            return max(len(self.names), 1)
+        return int(self.lanes["lane"].to_numpy().max()) + 1
+
+    def in_lanes(self, streams: pl.DataFrame, exists: NDArray[np.bool_]) -> "Roster":
+        """The same seating as `lanes`, given who `exists` in each stream. The empty lanes become free."""
+        stream, lane = np.nonzero(exists)
+        stream, lane = np.append(stream, 0), np.append(lane, self.width - 1)  # the width must not shrink
+        lanes = streams.select(unit_of(streams.columns))[stream].with_columns(expert=lane, lane=lane)
+        return Roster(self.names, lanes.unique(maintain_order=True))
 
     def of_streams(self, streams: pl.DataFrame) -> NDArray[np.int64] | None:
         """The expert in each lane of each stream, −1 for none; None if lanes are experts."""
@@ -56,44 +64,67 @@ class Seated:
     entries: pl.DataFrame | None
 
 
+def unit_of(key: list[str]) -> list[str]:
+    """The column of a stream's key whose values may each have lanes of their own, if there is one."""
+    return [name for name in key if name in ("series", "group")]
+
+
+def needs_lanes(part: Part, key: list[str], earlier: Roster | None) -> bool:
+    """Whether a lane for each expert would leave nearly all cells empty."""
+    experts = len({*part.experts, *(earlier.names if earlier else [])})
+    if part.long is None or not unit_of(key) or experts <= _FEW:
+        return False
+    return 0 < _SPARSE * len(part.long) < len(part.keys) * experts
+
+
 def seat(part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None) -> Seated:
     """Seat the part's experts beside those of an earlier roster. `key` names a stream's columns in `keys`."""
     names = list(dict.fromkeys([*(earlier.names if earlier else []), *part.experts]))
     lanes = earlier.lanes if earlier else None
     if part.long is None and lanes is None:
-        columns = dict(
-            zip(part.experts, part.wide.get_columns() if part.wide is not None else [], strict=True)
-        )
-        absent = np.full(len(keys) * (len(columns) < max(len(names), 1)), np.nan)
-        arrays = [columns[name].to_numpy() if name in columns else absent for name in names]
-        return Seated(Roster(names), Cells.of_columns(arrays or [absent]), None)
+        return Seated(Roster(names), _wide_cells(part, names), None)
     number = {name: k for k, name in enumerate(names)}
     numbers = pl.Series([number[name] for name in part.experts], dtype=pl.Int64)
     entries = as_long(part).filter(pl.col("value").is_not_nan()).sort("row", maintain_order=True)
     entries = entries.with_columns(expert=numbers.gather(entries["expert"]))
-    unit = [name for name in among(keys, "series", "group") if name in key]
-    is_sparse = len(names) > _FEW and len(keys) * len(names) > _SPARSE * len(entries)
     seats = entries["expert"]
-    if lanes is not None or (unit and is_sparse and earlier is None):
-        pairs = keys.select(unit)[entries["row"]].with_columns(entries["expert"])
-        everyone = pairs if lanes is None else pl.concat([lanes.drop("lane"), pairs])
-        lanes = everyone.unique(maintain_order=True).with_columns(lane=pl.int_range(pl.len()).over(unit))
-        seats = pairs.join(lanes, [*unit, "expert"], "left", maintain_order="left")["lane"]
+    if len(entries) and (lanes is not None or needs_lanes(part, key, earlier)):
+        pairs = keys.select(unit_of(key))[entries["row"]].with_columns(entries["expert"])
+        lanes = _with_newcomers(lanes, pairs)
+        seats = pairs.join(lanes, pairs.columns, "left", maintain_order="left")["lane"]
     roster = Roster(names, lanes)
     starts = np.concatenate([[0], np.cumsum(np.bincount(entries["row"].to_numpy(), minlength=len(keys)))])
     cells = Cells.of_entries(starts, seats.to_numpy(), entries["value"].to_numpy(), roster.width)
     return Seated(roster, cells, entries.select("row", "expert"))
 
 
+def _wide_cells(part: Part, names: list[str]) -> Cells:
+    given = dict(zip(part.experts, [] if part.wide is None else part.wide.get_columns(), strict=True))
+    absent = np.full(len(part.keys) if len(given) < max(len(names), 1) else 0, np.nan)
+    return Cells.of_columns(
+        [given[name].to_numpy() if name in given else absent for name in names] or [absent]
+    )
+
+
+def _with_newcomers(lanes: pl.DataFrame | None, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Give each new pair of a series and an expert the first lane that is free in that series."""
+    unit = pairs.columns[0]
+    new = pairs.unique(maintain_order=True)
+    turn = pl.int_range(pl.len()).over(unit)
+    if lanes is None:
+        return new.with_columns(lane=turn)
+    new = new.join(lanes, pairs.columns, "anti", maintain_order="left").with_columns(turn=turn)
+    wanted = pl.concat([lanes.select(unit), new.select(unit)]).with_columns(lane=turn)
+    free = wanted.join(lanes, [unit, "lane"], "anti", maintain_order="left").with_columns(turn=turn)
+    return pl.concat([lanes, new.join(free, [unit, "turn"], maintain_order="left").drop("turn")])
+
+
 def as_long(part: Part) -> pl.DataFrame:
     """The part's `row`, `expert` and `value`, whichever way it came."""
     if part.long is not None:
         return part.long
-    values = (
-        pl.concat([pl.Series(dtype=pl.Float64), *(c.cast(pl.Float64) for c in part.wide)])
-        if part.wide is not None
-        else pl.Series(dtype=pl.Float64)
-    )
+    columns = [] if part.wide is None else part.wide.cast(pl.Float64).get_columns()
+    values = pl.concat([pl.Series(dtype=pl.Float64), *columns])
     cell, rows = pl.int_range(len(values), eager=True), max(len(part.keys), 1)
     return pl.DataFrame({"row": cell % rows, "expert": cell // rows, "value": values}).drop_nulls()
 

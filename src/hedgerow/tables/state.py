@@ -12,46 +12,75 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.method import Method
 from hedgerow.errors import StateError
-from hedgerow.intake import Clock
+from hedgerow.intake import Clock, Columns
+from hedgerow.intake.parts import PartKind
+from hedgerow.lanes import Record
 from hedgerow.online.saving import flatten, restore
 from hedgerow.rules.auto.pool import Bucket
 from hedgerow.storage import FilePath, opened_archive, remove_scratch, save_archive
-from hedgerow.tables.book import Book
+from hedgerow.tables.book import SETTLED, Book
 from hedgerow.tables.intervals import ends
 from hedgerow.tables.pooling import Pool
-from hedgerow.tables.roster import Roster
+from hedgerow.tables.roster import Roster, unit_of
 from hedgerow.tables.settings import Settings
+from hedgerow.tables.streams import identity, stream_key
 from hedgerow.tables.timing import NEVER
 
+KINDS: dict[str, PartKind] = {
+    "point": "point",
+    "median": "point",
+    "quantile": "quantile",
+    "classes": "classes",
+}
 _KIND = "daily job"
 _LOCK_SECONDS = 3600
+_NUMBERS = {"y": np.float64, "combined": np.float64, "level": np.float64, "pooled": np.bool_}
+_ROW_COLUMNS = {"time", "horizon", "y", "cutoff", "combined", "serial", "slot", "pooled"}
 Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class State:
-    """A book for each part, under its name, and for each end of an interval, under its column's."""
+    """Everything that the daily job carries from one day to the next.
+
+    Attributes:
+        columns: The columns that the user named, by role.
+        books: One for each part, under its name, and for each end of an interval, under its column's.
+    """
 
     settings: Settings
     clock: Clock
+    columns: dict[str, list[str]]
     books: dict[str, Book]
+
+    @property
+    def parts(self) -> dict[str, Book]:
+        """The books of forecasts, the main one first."""
+        return {name: book for name, book in self.books.items() if name in KINDS}
 
     def save(self, path: FilePath) -> None:
         arrays: Arrays = {}
         books = {name: _store(book, name, arrays) for name, book in self.books.items()}
-        header = {"settings": self.settings.to_json(), "clock": self.clock.to_json(), "books": books}
-        save_archive(path, _KIND, header, arrays)
+        header = {"settings": self.settings.to_json(), "clock": self.clock.to_json()}
+        save_archive(path, _KIND, header | {"columns": self.columns, "books": books}, arrays)
 
     @classmethod
-    def load(cls, path: FilePath, given: Settings) -> "State":
-        """Open a state to be resumed under `given`."""
+    def load(cls, path: FilePath) -> "State":
         with opened_archive(path, _KIND) as (header, arrays):
-            settings, books = given.resolved(header["settings"]), {}
-            trackers = dict(ends(header["settings"]["levels"]))
+            settings, books = Settings().resolved(header["settings"]), {}
+            trackers = dict(ends(settings.levels))
             for name, saved in header["books"].items():
-                method = trackers.get(name) or Method.shaped_like(saved["method"])
-                books[name] = _fetch(saved, name, arrays, method)
-            return cls(settings, Clock.from_json(header["clock"]), books)
+                books[name] = _fetch(
+                    saved, name, arrays, trackers.get(name) or Method.shaped_like(saved["method"])
+                )
+                _check(
+                    books[name], *(("point", "series") if name in trackers else (KINDS[name], settings.by))
+                )
+            columns = {role: Columns(**header["columns"]).named(role) for role in header["columns"]}
+            state = cls(settings, Clock.from_json(header["clock"]), columns, books)
+            if not state.parts:
+                raise ValueError("it holds no forecasts")
+            return state
 
 
 @contextmanager
@@ -73,11 +102,15 @@ def locked(path: FilePath) -> Iterator[None]:
 def _store(book: Book, name: str, arrays: Arrays) -> dict[str, Any]:
     saved: dict[str, Any] = {"method": book.method, "experts": book.roster.names}
     frames = {"streams": book.streams, "rows": book.rows, "lanes": book.roster.lanes}
-    frames["times"] = book.pool and book.pool.keys
+    frames["times"] = book.pool.keys if book.pool else None
     for part, frame in frames.items():
         if frame is not None:
             saved[part] = {c.name: _store_column(c, f"{name}.{part}.{c.name}", arrays) for c in frame}
-    records = {"states": book.states, "rounds": book.rounds, "buckets": book.pool and book.pool.buckets}
+    records: dict[str, Record | None] = {
+        "states": book.states,
+        "rounds": book.rounds,
+        "buckets": book.pool.buckets if book.pool else None,
+    }
     for part, record in records.items():
         if record is not None:
             layout, matrix = flatten(record, f"{name}.{part}")
@@ -111,35 +144,58 @@ def _fetch(saved: Mapping[str, Any], name: str, arrays: Arrays, method: Method) 
     pool = Pool(frame("times"), records("buckets", Bucket)) if "times" in saved else None
     states, rounds = records("states", method.stream_type), records("rounds", method.round_type)
     rows = frame("rows").with_columns(pl.col("y").fill_nan(None))
-    book = Book(
-        dict(saved["method"]), roster, frame("streams"), states, arrays[f"{name}.weights"], rows, rounds, pool
-    )
-    _check(book)
-    return book
-
-
-_TYPES = {"y": "f", "combined": "f", "level": "f", "pooled": "b"}
+    weights = arrays[f"{name}.weights"]
+    return Book(dict(saved["method"]), roster, frame("streams"), states, weights, rows, rounds, pool)
 
 
 def _fetch_column(name: str, array: NDArray[Any], words: list[str] | None) -> pl.Series:
-    if array.ndim != 1 or array.dtype.kind != ("u" if words is not None else _TYPES.get(name, "i")):
+    if words is None:
+        fits = array.dtype == _NUMBERS.get(name, np.int64) and name not in ("series", "group")
+    else:
+        fits = array.dtype.kind == "u" and name in ("series", "group", "level") and None not in words
+    if array.ndim != 1 or not fits:
         raise ValueError(f"the column {name} has the wrong type")
     return pl.Series(array) if words is None else pl.Series(words, dtype=pl.String).gather(array)
 
 
-def _check(book: Book) -> None:
-    """Everything that compiled code will trust as an index or a size."""
-    slots = book.rows["slot"].filter(book.rows["slot"] != -1).sort().to_numpy()
-    lanes, key = book.roster.lanes, book.streams.columns
-    fits = (
-        book.weights.shape == (len(book.streams), book.roster.width)
-        and len(book.states.data) == len(book.streams) == book.streams.n_unique()
-        and np.array_equal(slots, np.arange(len(book.rounds.data)))
-        and {"time", "horizon", "y", "cutoff", "combined", "serial", "pooled"} <= set(book.rows.columns)
-        and book.rows.join(book.streams, key, "anti").is_empty()
-        and (book.pool is None or len(book.pool.keys) == len(book.pool.buckets.data) > 0)
-        and (lanes is None or (lanes["lane"] >= 0).all())
-        and (lanes is None or lanes["expert"].is_between(0, len(book.roster.names) - 1).all())
-    )
-    if not fits:
+def _check(book: Book, kind: PartKind, by: str) -> None:
+    """Everything that later code, compiled or not, will trust as a key, an index or a size."""
+    if not (_rows_fit(book, kind, by) and _records_fit(book) and _roster_fits(book.roster, book.streams)):
         raise ValueError("its tables do not fit one another")
+
+
+def _rows_fit(book: Book, kind: PartKind, by: str) -> bool:
+    rows, key = book.rows, book.streams.columns
+    return (
+        _ROW_COLUMNS <= set(rows.columns) <= {*_ROW_COLUMNS, *identity(rows), "group", "released"}
+        and rows.schema.get("level") == {"quantile": pl.Float64, "classes": pl.String}.get(kind)
+        and key == stream_key(rows, kind, by)
+        and rows.n_unique(identity(rows)) == len(rows) > 0
+        and rows.select(key).unique().sort(key).equals(book.streams)
+        and (kind != "quantile" or rows["level"].is_between(0, 1).all())
+    )
+
+
+def _records_fit(book: Book) -> bool:
+    slots, pool = book.rows["slot"].filter(book.rows["slot"] != SETTLED).sort(), book.pool
+    return (
+        (book.weights.dtype, book.weights.shape) == (np.float64, (len(book.streams), book.roster.width))
+        and len(book.states.data) == len(book.streams)
+        and bool(np.all((book.states.rounds >= 0) & (book.states.rounds < 2**53)))
+        and np.array_equal(slots.to_numpy(), np.arange(len(book.rounds.data)))
+        and (pool is None or pool.keys.columns == ["horizon", "known"])
+        and (pool is None or len(pool.keys) == len(pool.buckets.data) > 0)
+    )
+
+
+def _roster_fits(roster: Roster, streams: pl.DataFrame) -> bool:
+    lanes, unit = roster.lanes, unit_of(streams.columns)
+    if not 0 < len(roster.names) == len(set(roster.names)):
+        return False
+    return lanes is None or (
+        lanes.columns == [*unit, "expert", "lane"]
+        and len(unit) == 1
+        and lanes.n_unique([*unit, "expert"]) == lanes.n_unique([*unit, "lane"]) == len(lanes)
+        and (lanes["lane"] >= 0).all()
+        and lanes["expert"].is_between(0, len(roster.names) - 1).all()
+    )

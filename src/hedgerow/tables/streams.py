@@ -1,5 +1,6 @@
 """Sorts rounds into streams, each with weights of its own, and lays them on a tape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.tape import Tape, make_tape
 from hedgerow.errors import InputError
 from hedgerow.intake import Part
-from hedgerow.tables.timing import NEVER, among
+from hedgerow.tables.timing import NEVER, among, has_forecast, issue_column
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,6 @@ class Layout:
         return make_tape(self.offsets, np.where(y == 1, y, np.nan) if realised_only else y, **arrays)
 
 
-def issue_column(frame: pl.DataFrame) -> str:
-    """The column that orders forecasts by when they were made."""
-    return "origin" if "origin" in frame.columns else "time"
-
-
 def stream_key(keys: pl.DataFrame, kind: str, by: str) -> list[str]:
     unit = {"series": ["series"], "all": []}.get(by, ["group"])
     return among(keys, *unit, "horizon", *["level"] * (kind == "quantile"))
@@ -62,20 +58,21 @@ def identity(frame: pl.DataFrame) -> list[str]:
     return among(frame, "origin", "time", "series", "level")
 
 
-def arrange(rounds: pl.DataFrame, key: list[str], part: Part, needed: list[str]) -> Layout:
-    """Lay out a part's own rows, carrying the `needed` columns along. Refuses duplicates."""
+def arrange(rounds: pl.DataFrame, key: list[str], part: Part) -> Layout:
+    """Lay out a part's own rows. Refuses duplicates."""
+    needed = among(rounds, "time", "y", "cutoff", "pool_cutoff", "released", "origin")
     varying = [name for name in key if name != "horizon" or rounds[name].min() != rounds[name].max()]
     within = [name for name in identity(rounds) if name not in key]
-    order, lengths = _grouped(rounds, varying, None)
-    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    issued = rounds[within[0]] if order is None else rounds[within[0]].gather(order)
-    if _ties(issued.to_numpy(), offsets, np.less_equal).size:
+    order, offsets = _grouped(rounds, varying, [])
+    issued, may_repeat = _taken(rounds[within[0]], order), "group" in key
+    if _follows(issued, offsets, np.less_equal):
         if "series" in within:
             rounds = rounds.with_columns(pl.col("series").cast(pl.String))  # as a saved state sorts them
         order, _ = _grouped(rounds, varying, within)
-        issued = rounds[within[0]].gather(order)  # type: ignore[arg-type]
-        if _ties(issued.to_numpy(), offsets, np.equal).size:
-            refuse_duplicates(rounds, part)
+        issued = _taken(rounds[within[0]], order)
+        may_repeat |= _follows(issued, offsets, np.equal)
+    if may_repeat:
+        refuse_duplicates(rounds, part, has_forecast(part) if "origin" in within else None)
     if order is None:
         return Layout(rounds.select(pl.col(key).gather(offsets[:-1])), offsets, rounds.select(needed))
     laid = rounds.select([name for name in needed if name != within[0]])[order]
@@ -83,27 +80,39 @@ def arrange(rounds: pl.DataFrame, key: list[str], part: Part, needed: list[str])
     return Layout(rounds.select(key)[order.gather(offsets[:-1])], offsets, laid)
 
 
-def _grouped(rounds: pl.DataFrame, key: list[str], within: list[str] | None) -> tuple[pl.Series | None, Any]:
-    """The order of rows that brings streams together, or None if they are; and the streams' lengths."""
+def _taken(column: pl.Series, order: pl.Series | None) -> pl.Series:
+    return column if order is None else column.gather(order)
+
+
+def _grouped(
+    rounds: pl.DataFrame, key: list[str], within: list[str]
+) -> tuple[pl.Series | None, NDArray[np.int64]]:
+    """The order of rows that brings streams together, or None if they are; and the streams' offsets."""
     if not key:
-        return rounds.select(pl.arg_sort_by(within)).to_series() if within else None, [len(rounds)]
+        order = rounds.select(pl.arg_sort_by(within)).to_series() if within else None
+        return order, np.array([0, len(rounds)])
     row = pl.col("_row").sort_by(within) if within else pl.col("_row")
     groups = rounds.with_row_index("_row").group_by(key).agg(row).sort(key)["_row"]
-    order = groups.explode()
-    return order if within or not order.is_sorted() else None, groups.list.len().to_numpy()
+    order, ends = groups.explode(), np.cumsum(groups.list.len().to_numpy(), dtype=np.int64)
+    return order if within or not order.is_sorted() else None, np.concatenate([[0], ends])
 
 
-def _ties(values: NDArray[Any], offsets: NDArray[np.int64], compare: Any) -> NDArray[np.intp]:
-    """The positions whose value compares so to the one before it in the same stream."""
+def _follows(
+    column: pl.Series, offsets: NDArray[np.int64], compare: Callable[..., NDArray[np.bool_]]
+) -> bool:
+    """Whether any value compares so to the one before it in the same stream."""
+    values = column.to_numpy()
     found = compare(values[1:], values[:-1])
     found[offsets[1:-1] - 1] = False
-    return np.flatnonzero(found)
+    return bool(found.any())
 
 
-def refuse_duplicates(keys: pl.DataFrame, part: Part) -> None:
-    key = pl.struct(identity(keys))
-    for second in keys.select((~key.is_first_distinct()).arg_true().head(1)).to_series():
-        first = keys.select((key == key.get(second)).arg_max()).item()
+def refuse_duplicates(keys: pl.DataFrame, part: Part, counted: pl.Series | None) -> None:
+    """Refuse two rows of one identity, among all rows or those that are `counted`."""
+    key, rows = pl.struct(identity(keys)), keys.select(identity(keys)).with_row_index("row")
+    rows = rows if counted is None else rows.filter(counted)
+    for at in rows.select((~key.is_first_distinct()).arg_true().head(1)).to_series():
+        first, second = rows.filter(key == key.get(at))["row"].head(2)
         names = ["quantile or class" if name == "level" else name for name in identity(keys)]
         raise InputError(
             f"{part.place(second, None)} is a duplicate of {part.place(first, None)}: they have the same "

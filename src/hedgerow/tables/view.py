@@ -114,13 +114,24 @@ class View:
         return self.method.loss.score(average * self.rows_per_forecast)  # type: ignore[no-any-return]
 
     @cached_property
-    def scores(self) -> pl.DataFrame:
-        """See `Result.scores`."""
+    def totals(self) -> NDArray[np.float64]:
+        """For each row of `scores`: its scored rows, its total loss, and the combination's on those rows."""
         losses = self._scored.by_row[:, 2:]
         is_scored = ~np.isnan(losses[:, 0])
         sums = np.einsum("ij->j", losses if is_scored.all() else losses[is_scored])
         own = np.column_stack([np.full(3, is_scored.sum()), sums, np.full(3, sums[0])])
-        rounds, loss, ours = np.concatenate([own, self._scored.by_expert]).T
+        return np.concatenate([own, self._scored.by_expert])
+
+    def covered(self, level: float) -> tuple[int, int]:
+        """How many outcomes lie inside the intervals of a level, and how many could."""
+        inside = pl.col("y").is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
+        hits, tries = self.rows.select(hits=inside.sum(), tries=inside.count()).row(0)
+        return hits, tries
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """See `Result.scores`."""
+        rounds, loss, ours = self.totals.T
         table = pl.DataFrame(
             {
                 "name": ["combined", "mean", "median", *self.experts],
@@ -131,8 +142,8 @@ class View:
             }
         ).with_columns(self._score(pl.col("score", "combined_score") / pl.col("rows")).fill_nan(None))
         for level in self.levels:
-            ends = (pl.col(intervals.column(side, level)) for side in ("lo", "hi"))
-            covered = self.rows.select(pl.col("y").is_between(*ends).mean()).item()
+            hits, tries = self.covered(level)
+            covered = hits / tries if tries else None
             table = table.with_columns(
                 pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}")
             )
