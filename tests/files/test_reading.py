@@ -33,6 +33,7 @@ SAVED = {
     "comments": "# made, by, a, long, script\n" + CLEAN + "# the end\n",
     "group names": "keys,,truth,experts\n" + CLEAN,
     "units": CLEAN.replace(",a\n", ",a\n,,MW,MW\n"),
+    "no units": CLEAN.replace(",a\n", ",a\n,,-,-\n"),
     "blank rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),

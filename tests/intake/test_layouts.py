@@ -304,3 +304,10 @@ def test_a_daily_jobs_names_suit_a_table_of_outcomes_but_typos_are_still_caught(
     assert main_part({"time": [1], "y": [3.0]}, **options).outcomes.rows() == [(1, 3.0)]
     with pytest.raises(InputError, match="no column 'issued'"):
         main_part(WIDE, **options)
+
+
+def test_names_that_differ_only_by_case_are_pointed_out():
+    assert (
+        "'North', 'north'" in prepare(pl.DataFrame(WIDE | {"series": ["north", "North", "south"]})).notes[0]
+    )
+    assert prepare(pl.DataFrame(LONG)).notes == []

@@ -30,20 +30,29 @@ def read_arrow(file: BinaryIO, name: str) -> Loaded:
 def read_parquet_folder(folder: Path, name: str, reading: Reading) -> Loaded:
     """Parquet files in order of name, with a column for each folder level such as series=06."""
     pieces, partitions = [], set()
-    for path in visible_files(folder):
-        if format_of(path.name, None) == "parquet":
-            inside = path.relative_to(folder)
-            piece = read_parquet(path, str(name / inside))
-            levels = (unquote(level).partition("=") for level in inside.parent.parts if "=" in level)
-            keys = {key: value for key, _, value in levels if key not in piece.frame.columns}
-            partitions |= set(keys)
-            columns = {key: pl.lit(v).replace("__HIVE_DEFAULT_PARTITION__", None) for key, v in keys.items()}
-            pieces.append(piece._replace(frame=piece.frame.with_columns(**columns)))
+    for path in parquet_files(folder):
+        inside = path.relative_to(folder)
+        piece = read_parquet(path, str(name / inside))
+        columns = folder_columns(inside, piece.frame.columns)
+        partitions |= set(columns)
+        pieces.append(piece._replace(frame=piece.frame.with_columns(**columns)))
     if not pieces:
         raise InputError(f"{name} is a folder with no Parquet files and no model-output folder")
     whole = stacked(pieces, name)
     keyed = [whole.frame[key] for key in partitions]
     return whole._replace(frame=whole.frame.with_columns(typed_columns(keyed, reading, ".", whole.place)))
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """A folder's Parquet files, in the order of their rows."""
+    return [path for path in visible_files(folder) if format_of(path.name, None) == "parquet"]
+
+
+def folder_columns(inside: Path, own: list[str]) -> dict[str, pl.Expr]:
+    """The columns that a file's path adds to its `own`, as text."""
+    levels = (unquote(level).partition("=") for level in inside.parent.parts if "=" in level)
+    keys = {key: value for key, _, value in levels if key not in own}
+    return {key: pl.lit(value).replace("__HIVE_DEFAULT_PARTITION__", None) for key, value in keys.items()}
 
 
 def visible_files(folder: Path) -> list[Path]:

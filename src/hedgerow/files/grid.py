@@ -126,13 +126,13 @@ def _is_footnote(row: tuple[object, ...]) -> bool:
 
 
 def _is_units(row: tuple[object, ...], below: tuple[object, ...]) -> bool:
-    """A row with no number or date, with words above several numbers, or above one and with no date."""
+    """A row with no number or date, that has words above several numbers or nothing above a date."""
     if any(isinstance(cell, float) or is_numeric(str(cell)) for cell in row):
         return False
     pairs = list(zip(row, map(str, below), strict=True))
     words = blank_missing(pl.Series([cell for cell, under in pairs if is_numeric(under)], dtype=pl.String))
     undated = any(not cell and re.match(_DATE, under) for cell, under in pairs)
-    return words.count() > (0 if undated else 1)
+    return undated or words.count() > 1
 
 
 def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:

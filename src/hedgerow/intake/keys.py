@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.intake import values
-from hedgerow.intake.columns import Picker
+from hedgerow.intake.columns import Picker, option
 from hedgerow.intake.table import Table, first_true
 from hedgerow.intake.times import Timekeeper
 
@@ -93,7 +93,7 @@ def refuse_conflict(y: pl.Series, sources: pl.Series, place: Place) -> None:
         row = first_true(clash)
         raise InputError(
             f"two outcomes for the same series and time: {settled[row]} in {place(sources[row])} "
-            f"and {y[row]} in {place(row)}"
+            f"and {y[row]} in {place(row)}; if these are two series, name the column with {option('series')}"
         )
 
 

@@ -30,7 +30,8 @@ def gather(
     value = values.numbers(table, forecast).cast(pl.Float64)
     if kind == "classes":
         values.check_probabilities(table, forecast, value)
-    experts, who = _number_experts(names, wanted)
+    elsewhere = set() if table.specimen is table else _names_in(table.specimen, expert)
+    experts, who = _number_experts(names, wanted, elsewhere)
 
     groups = (
         keys.select(present(keys, "series", "origin", "time", "level"))
@@ -68,18 +69,22 @@ def gather(
 def check_wanted(table: Table, expert: str, wanted: list[str]) -> None:
     """Refuse a list of experts to keep that names one whom the table lacks."""
     if wanted:
-        found = set(values.labels(table, expert).cast(pl.String).drop_nulls().unique().str.strip_chars())
+        found = _names_in(table, expert)
         if unknown := [name for name in wanted if name not in found]:
             raise InputError(
                 f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}"
             )
 
 
-def _number_experts(names: pl.Series, wanted: list[str]) -> tuple[list[str], pl.Series]:
+def _names_in(table: Table, expert: str) -> set[str]:
+    return set(values.labels(table, expert).cast(pl.String).drop_nulls().unique().str.strip_chars())
+
+
+def _number_experts(names: pl.Series, wanted: list[str], elsewhere: set[str]) -> tuple[list[str], pl.Series]:
     """The experts in order of name, and each row's index among them; null for one that is not wanted."""
     spelled = names.unique()
     tidy = spelled.str.strip_chars()
-    found = set(tidy)
+    found = set(tidy) | elsewhere
     experts = sorted(set(wanted) or found - {"combined"} or found)
     index = tidy.cast(pl.Enum(experts), strict=False).to_physical().cast(pl.UInt32)
     return experts, index.gather(names.cast(pl.Enum(spelled)).to_physical())

@@ -31,6 +31,11 @@ class Table:
     name: str
     place: Callable[[int], str]
 
+    @property
+    def specimen(self) -> "Table":
+        """The rows that settle roles and experts: its own, unless it is a piece of a larger table."""
+        return self
+
     def index_names(self) -> list[str]:
         """The columns that come from a pandas index."""
         return []
@@ -106,7 +111,9 @@ def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
         from hedgerow.files.reading import load
 
         source = load(source, reading)
-    if isinstance(source, Loaded):
+    if isinstance(source, Table):
+        table = source
+    elif isinstance(source, Loaded):
         table = Table(source.frame, source.name, source.place)
     elif isinstance(source, pl.DataFrame):
         table = Table(source, name, place)

@@ -40,12 +40,16 @@ def with_unit(clock: Clock, keys: pl.DataFrame) -> Clock:
     return replace(clock, base=base, count=count)
 
 
+def sampled_rows(height: int) -> NDArray[np.int64]:
+    """The rows of a table of this height from which its unit is inferred."""
+    if height <= 2 * SAMPLE:
+        return np.arange(height)
+    return np.concatenate([np.arange(SAMPLE), np.random.default_rng(0).integers(height, size=SAMPLE)])
+
+
 def _sample(keys: pl.DataFrame) -> pl.DataFrame:
-    if keys.height <= 2 * SAMPLE:
-        return keys
-    scattered = np.random.default_rng(0).integers(keys.height, size=SAMPLE)
     return keys.select(pl.selectors.by_name("series", "origin", "time", require_all=False))[
-        np.concatenate([np.arange(SAMPLE), scattered])
+        sampled_rows(keys.height)
     ]
 
 
