@@ -1,0 +1,88 @@
+"""A Dask data frame in, and Dask data frames out."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+
+from hedgerow.certificate import Certificate
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import Reading
+from hedgerow.integrations.dask.exchange import Rows, shared
+from hedgerow.integrations.dask.job import Job
+from hedgerow.integrations.dask.sources import Source
+from hedgerow.tables.settings import Settings
+from hedgerow.tables.summary import Summary
+
+
+class DaskResult:
+    """What `combine` returns for a Dask table. Each attribute holds what that of a `Result` would.
+
+    Attributes:
+        table: A lazy Dask frame with the input's partitions, index and order of rows.
+        scores, current_weights: pandas tables.
+    """
+
+    def __init__(self, table: Any, settings: Settings, reading: Mapping[str, Any]) -> None:
+        self._input, self._source = table, Source.of(table, Reading(), "the table")
+        self._job = Job(self._source, settings, reading)
+
+    @cached_property
+    def table(self) -> Any:
+        answer, job = self._job.blank, self._job
+        blank = answer.beside(self._input._meta)
+        is_renumbered = answer.rows is not None and not {*answer.kept} & {*self._source.blank.index_names()}
+        starts = accumulate(job.lengths, initial=0) if is_renumbered else [None] * len(job.lengths)
+        once = shared(blank)
+        tasks = [dask.delayed(_partition)(*pair, once) for pair in zip(job.output(), starts, strict=False)]
+        return _frame(tasks, blank, None if is_renumbered else self._input.divisions)
+
+    @cached_property
+    def weights(self) -> Any:
+        """A lazy Dask frame. Each series lies in one partition, so rows are not in the input's order."""
+        tasks = self._job.weights()
+        return _frame(tasks, tasks[0].head(0).compute(), None)
+
+    @cached_property
+    def current_weights(self) -> Any:
+        return self._source.blank.native(self._job.view.current_weights)
+
+    @cached_property
+    def scores(self) -> Any:
+        return self._source.blank.native(self._job.view.scores)
+
+    @property
+    def certificate(self) -> Certificate:
+        return self._job.view.certificate
+
+    @property
+    def summary(self) -> Summary:
+        return self._job.summary
+
+    def __str__(self) -> str:
+        return str(self.summary)
+
+    def __repr__(self) -> str:
+        return f"<DaskResult: {self.summary.verdict}>"
+
+
+def combine_frame(table: Any, settings: Settings, reading: Mapping[str, Any]) -> DaskResult:
+    """Combine a Dask data frame on the current scheduler. `reading` is as for `combine`."""
+    if not isinstance(table, dd.DataFrame):
+        raise InputError(f"the table must be a Dask data frame, not a Dask {type(table).__name__}")
+    return DaskResult(table, settings, reading)
+
+
+def _partition(rows: Rows | None, start: int | None, blank: Any) -> Any:
+    if rows is None:
+        return blank
+    return rows.frame if start is None else rows.frame.set_axis(pd.RangeIndex(start, start + len(rows.frame)))
+
+
+def _frame(tasks: list[Any], blank: Any, divisions: Any) -> Any:
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(tasks, meta=blank, divisions=divisions, verify_meta=False)

@@ -1,0 +1,175 @@
+"""What a worker does with one piece, which holds every row of some series."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine.method import Method
+from hedgerow.intake import Intake, Part
+from hedgerow.integrations.dask.exchange import Rows, addressed, parcels
+from hedgerow.integrations.dask.findings import Findings
+from hedgerow.integrations.dask.sources import Answer, as_table
+from hedgerow.integrations.dask.survey import Reader
+from hedgerow.tables.parts import add_intervals
+from hedgerow.tables.plan import Plan, play
+from hedgerow.tables.pooling import Pool, first_times
+from hedgerow.tables.roster import Roster, is_sparse, seat
+from hedgerow.tables.settings import Settings
+from hedgerow.tables.timing import with_origins
+from hedgerow.tables.view import View
+
+_THREADS = 1  # Dask already runs a task on each of a worker's threads
+
+
+@dataclass(frozen=True)
+class Census:
+    """What planning needs to know of the other pieces.
+
+    Attributes:
+        shortest: The shortest horizon among rows that have an origin.
+        firsts: The `first_times` of every origin.
+        rows, forecasts: The size of a long table's part.
+    """
+
+    shortest: int | None = None
+    firsts: pl.DataFrame | None = None
+    rows: int = 0
+    forecasts: int = 0
+
+    @classmethod
+    def merged(cls, several: Sequence["Census"]) -> "Census":
+        firsts = [one.firsts for one in several if one.firsts is not None]
+        return cls(
+            min((one.shortest for one in several if one.shortest is not None), default=None),
+            first_times(pl.concat(firsts)) if firsts else None,
+            sum(one.rows for one in several),
+            sum(one.forecasts for one in several),
+        )
+
+
+@dataclass(frozen=True)
+class Scouted:
+    """For each part that pools: its sums, and its number of streams at each horizon."""
+
+    pools: dict[str, Pool] = field(default_factory=dict)
+    streams: Counter[tuple[str, int]] = field(default_factory=Counter)
+
+    @classmethod
+    def merged(cls, several: Sequence["Scouted"]) -> "Scouted":
+        names = {name for one in several for name in one.pools}
+        pools = {name: Pool.merged([one.pools[name] for one in several if one.pools]) for name in names}
+        return cls(pools, sum((one.streams for one in several), Counter()))
+
+    def folded(self) -> dict[str, Pool]:
+        """The pools of the parts in which some streams share a horizon."""
+        return {
+            name: self.pools[name].folded() for name in {n for (n, _), k in self.streams.items() if k > 1}
+        }
+
+
+@dataclass(frozen=True)
+class Played:
+    """A piece's output, the outcomes of its rows, and what it adds to the summary."""
+
+    answer: Answer
+    y: pl.Series
+    findings: Findings
+
+    def __sizeof__(self) -> int:
+        return 8 * len(self.y) * (len(self.answer.columns) + 2)
+
+
+@dataclass(frozen=True)
+class Player:
+    """Each method is a task. It takes a piece's rows, None if it has none, and those of any second table."""
+
+    reader: Reader
+    settings: Settings
+    census: Census = field(default_factory=Census)
+
+    def count(self, rows: Rows | None, outcomes: Rows | None) -> Census:
+        if rows is None:
+            return Census()
+        given = next(iter(self.reader.intake(rows, outcomes).parts.values()))
+        census = Census() if given.long is None else Census(rows=len(given.keys), forecasts=len(given.long))
+        if "origin" not in given.keys.columns:
+            return census
+        shortest: Any = self.reader.clock.horizon(given.keys["origin"], given.keys["time"]).min()
+        return replace(census, shortest=shortest, firsts=first_times(self._placed(given, rows).keys))
+
+    def scout(self, rows: Rows | None, outcomes: Rows | None) -> Scouted:
+        scouted = Scouted()
+        for name, plan, method in self._plans(self.reader.intake(rows, outcomes), rows) if rows else []:
+            if plan.pools(method):
+                scouted.pools[name] = Pool.gather(plan.work(method), plan.layout, False, _THREADS)
+                scouted.streams.update((name, horizon) for horizon in plan.layout.streams["horizon"])
+        return scouted
+
+    def play(self, rows: Rows | None, outcomes: Rows | None, pools: dict[str, Pool]) -> Played | None:
+        if rows is None:
+            return None
+        intake = self.reader.intake(rows, outcomes)
+        view, answers = self._played(intake, rows, pools, keep_weights=False)
+        answer, y = intake.finish(answers), next(iter(intake.parts.values())).keys["y"]
+        return Played(answer, y, Findings.of(view, answer.numbers(rows.numbers)))
+
+    def weigh(self, rows: Rows, outcomes: Rows | None, pools: dict[str, Pool]) -> Any:
+        view, _ = self._played(self.reader.intake(rows, outcomes), rows, pools, keep_weights=True)
+        return as_table(rows.frame.head(0)).native(view.weights)
+
+    def _played(
+        self, intake: Intake, rows: Rows, pools: dict[str, Pool], keep_weights: bool
+    ) -> tuple[View, dict[str, dict[str, Any]]]:
+        played = {
+            name: play(plan, method, keep_weights, _THREADS, pools.get(name))
+            for name, plan, method in self._plans(intake, rows)
+        }
+        answers, main = {name: {"combined": one.values} for name, one in played.items()}, next(iter(played))
+        add_intervals(played[main], answers[main], intake.clock, {}, _THREADS)
+        return View(played[main], answers[main], intake.clock), answers
+
+    def _plans(self, intake: Intake, rows: Rows) -> list[tuple[str, Plan, Method]]:
+        return [
+            (name, self._plan(self._placed(part, rows)), self.settings.method(part, at == 0, None))
+            for at, (name, part) in enumerate(intake.parts.items())
+        ]
+
+    def _placed(self, part: Part, rows: Rows) -> Part:
+        """The part with the times and origins that it has within the whole table."""
+        if self.reader.clock.counts_rows:
+            return replace(part, keys=part.keys.with_columns(time=rows.numbers[part.keys["time"].to_numpy()]))
+        return replace(part, keys=with_origins(part, self.reader.clock, self.census.shortest))
+
+    def _plan(self, part: Part) -> Plan:
+        """The piece's plan, with the lanes that the whole table calls for."""
+        census = self.census
+        plan = Plan.back_test(part, self.reader.clock, self.settings, census.firsts)
+        key = plan.layout.streams.columns
+        if part.long is None or key[0] not in ("series", "group"):
+            return plan
+        has_lanes = is_sparse(len(part.experts), census.rows, census.forecasts)
+        if has_lanes == (plan.seated.roster.lanes is not None):
+            return plan
+        no_lanes = plan.keys.select(key[0], expert=pl.lit(0, pl.Int64), lane=pl.lit(0, pl.Int64)).clear()
+        roster = Roster(part.experts, no_lanes if has_lanes else None)
+        return replace(plan, seated=seat(plan.part, plan.keys, key, roster))
+
+
+def post_home(rows: Rows | None, played: Played | None, columns: list[str], starts: list[int]) -> Any:
+    """Address a piece's output to the partitions that its rows came from.
+
+    If any piece of a long table fills in its column of outcomes, that is among the `columns` of all.
+    """
+    if rows is None or played is None:
+        return parcels()
+    answer = replace(played.answer, columns={n: played.answer.columns.get(n, played.y) for n in columns})
+    numbers = answer.numbers(rows.numbers)
+    return addressed(Rows(answer.beside(rows.frame), numbers), homes(numbers, starts))
+
+
+def homes(numbers: Any, starts: list[int]) -> Any:
+    return np.searchsorted(starts[:-1], numbers, "right") - 1
