@@ -7,11 +7,11 @@ from hedgerow.cli.arguments import parser
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command. Returns 0, or 1 after one line on standard error; 2 for bad usage, 130 for Ctrl-C."""
-    options = vars(parser().parse_args(argv))
+    options = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
     try:
         from hedgerow.cli.running import run
 
-        return run(options)
+        return run(options.pop("command"), options)
     except KeyboardInterrupt:
         print("hedgerow: interrupted", file=sys.stderr)
         return 130

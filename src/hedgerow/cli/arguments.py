@@ -4,6 +4,10 @@ import argparse
 
 from hedgerow import __version__
 
+TYPE_CHECKING = False  # type checkers treat this name as true; importing typing would slow --help
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 _ROLES = {
     "outcome": "what happened (default: y, target, actual or observation)",
     "time": "the time forecast for (default: time, ds, date or timestamp)",
@@ -21,8 +25,8 @@ _RULES = (
 
 
 class _Parser(argparse.ArgumentParser):
-    def error(self, message: str):  # type: ignore[no-untyped-def]  # NoReturn would import typing
-        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+    def error(self, message: str) -> "NoReturn":
+        self.exit(2, f"{self.prog}: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
 
 
 def _names(text: str) -> list[str]:
@@ -30,17 +34,17 @@ def _names(text: str) -> list[str]:
 
 
 def _percentages(text: str) -> list[float]:
-    return [float(name.removesuffix("%")) for name in _names(text)]
+    try:
+        return [float(name.removesuffix("%")) for name in _names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of percentages, such as 80,90") from None
 
 
 def _weights(text: str) -> dict[str, float]:
-    return {name: float(weight) for name, _, weight in (item.rpartition("=") for item in _names(text))}
-
-
-_percentages.__name__, _weights.__name__ = (
-    "list of percentages",
-    "list of NAME=WEIGHT",
-)  # for argparse's errors
+    try:
+        return {name: float(weight) for name, weight in (item.rsplit("=", 1) for item in _names(text))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of weights, such as a=2,b=1") from None
 
 
 def _add_outputs(command: argparse.ArgumentParser, table: str) -> None:
@@ -89,63 +93,64 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _demo(command: argparse.ArgumentParser) -> None:
+    _add_outputs(command, "the combined table")
+    command.set_defaults(report="hedgerow-demo.html")
+
+
+def _combine(command: argparse.ArgumentParser) -> None:
+    _add_outputs(command, "the table, with a column `combined`,")
+    add = command.add_argument
+    add("--rule", help=f"{_RULES} (default: auto)")
+    add("--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals")
+    add("--weights", metavar="FILE", help="write each row's weights here")
+    add("--apply", metavar="FILE", help="after learning, combine this later table for the output")
+    add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
+    add("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
+    _add_table(command)
+    add = command.add_argument_group("the daily job").add_argument
+    add("--state", metavar="FILE", help="carry what was learned from run to run in this file")
+    add("--window", type=int, metavar="N", help="settled times to remember (default: 100)")
+    add("--patience", type=int, metavar="N", help="times to wait for an overdue outcome (default: 400)")
+    add = command.add_argument_group("on a cluster").add_argument
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler; FILE and -o are Parquet folders")
+
+
+def _compare(command: argparse.ArgumentParser) -> None:
+    _add_outputs(command, "the ranking")
+    add = command.add_argument
+    add("--rule", dest="rules", action="append", metavar="RULE", help="try this rule only; may be repeated")
+    add("--switches", type=int, metavar="M", help="changes of expert for the switching oracle (default: 3)")
+    _add_table(command)
+
+
+def _inspect(command: argparse.ArgumentParser) -> None:
+    command.add_argument("state", metavar="FILE", help="a state that `combine --state` saved")
+    command.add_argument("--json", action="store_true", help="print everything as JSON")
+
+
+def _screen(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("table", metavar="FILE", help=".npy, or a table with numeric columns or one list column")
+    add("--reference", metavar="CLEAN", help="vectors from the same source, known to be clean")
+    _add_outputs(command, "the ids, with `score` and `suspect`,")
+    _add_file_options(command)
+
+
+_COMMANDS = {
+    "demo": (_demo, "combine a small built-in table, and write a report"),
+    "combine": (_combine, "combine the forecasts in a table"),
+    "compare": (_compare, "rank every rule, the baselines and the best in hindsight on a table"),
+    "inspect": (_inspect, "show the weights, the pending rows and the last time in a saved state"),
+    "screen": (_screen, "look for coordinated contamination in vectors such as embeddings"),
+}
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(prog="hedgerow", description="Combine forecasts as outcomes arrive, without looking ahead.")
     top.add_argument("--version", action="version", version=f"hedgerow {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def add(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
-        )
-
-    demo = add("demo", "combine a small built-in table, and write a report")
-    _add_outputs(demo, "the combined table")
-    demo.set_defaults(report="hedgerow-demo.html")
-
-    combine = add("combine", "combine the forecasts in a table")
-    _add_outputs(combine, "the table, with a column `combined`,")
-    combine.add_argument("--rule", help=f"{_RULES} (default: auto)")
-    combine.add_argument(
-        "--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals"
-    )
-    combine.add_argument("--weights", metavar="FILE", help="write each row's weights here")
-    combine.add_argument(
-        "--apply", metavar="FILE", help="after learning, combine this later table for the output"
-    )
-    combine.add_argument("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
-    combine.add_argument("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
-    _add_table(combine)
-    daily = combine.add_argument_group("the daily job")
-    daily.add_argument("--state", metavar="FILE", help="carry what was learned from run to run in this file")
-    daily.add_argument("--window", type=int, metavar="N", help="settled times to remember (default: 100)")
-    daily.add_argument(
-        "--patience", type=int, metavar="N", help="times to wait for an overdue outcome (default: 400)"
-    )
-    cluster = combine.add_argument_group("on a cluster")
-    cluster.add_argument(
-        "--scheduler", metavar="ADDRESS", help="a Dask scheduler; FILE and -o are Parquet folders"
-    )
-
-    compare = add("compare", "rank every rule, the baselines and the best in hindsight on a table")
-    _add_outputs(compare, "the ranking")
-    compare.add_argument("--rule", dest="rules", action="append", help="try only this rule; may be repeated")
-    compare.add_argument(
-        "--switches", type=int, default=3, metavar="M", help="for the switching oracle (default: 3)"
-    )
-    _add_table(compare)
-
-    inspect = add("inspect", "show the weights, the pending rows and the last time in a saved state")
-    inspect.add_argument("state", metavar="FILE")
-    inspect.add_argument("--json", action="store_true", help="print everything as JSON")
-
-    screen = add("screen", "look for coordinated contamination in vectors such as embeddings")
-    screen.add_argument(
-        "table", metavar="FILE", help=".npy, or a table with numeric columns or one list column"
-    )
-    screen.add_argument(
-        "--reference", metavar="CLEAN", help="vectors from the same source, known to be clean"
-    )
-    _add_outputs(screen, "the ids, with `score` and `suspect`,")
-    _add_file_options(screen)
+    for name, (add_options, purpose) in _COMMANDS.items():
+        description = f"{purpose.capitalize()}."
+        add_options(commands.add_parser(name, help=purpose, description=description, allow_abbrev=False))
     return top

@@ -3,65 +3,64 @@
 from dataclasses import fields, replace
 from typing import Any
 
-import hedgerow as hr
-from hedgerow.cli.running import Outputs
-from hedgerow.errors import InputError
+import numpy as np
+import polars as pl
 
-Said = tuple[Any, dict[str, Any]]
+import hedgerow as hr
+from hedgerow.cli.outputs import Outputs
+from hedgerow.errors import InputError
+from hedgerow.files import write_table
+from hedgerow.intake import read_vectors
+from hedgerow.tables.entry import combining
+from hedgerow.tables.settings import Settings
+from hedgerow.tables.summary import printable
+
+Said = tuple[object, dict[str, Any]]
 _SUSPECTS_SHOWN = 10
+_DEMO = "Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models."
+_LOCAL_ONLY = {"state", "weights", "apply"}
 
 
 def demo(outputs: Outputs) -> Said:
     summary, data = combine(outputs, hr.demo_table(), levels=[[90.0]])
-    return (
-        f"Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models.\n\n{summary}",
-        data,
-    )
+    return f"{_DEMO}\n\n{summary}", data
 
 
-def combine(
-    outputs: Outputs,
-    table: Any,
-    state: str | None = None,
-    weights: str | None = None,
-    apply: str | None = None,
-    scheduler: str | None = None,
-    threads: int | None = None,
-    **options: Any,
-) -> Said:
-    from hedgerow.files import write_table
-    from hedgerow.tables.entry import combining
-    from hedgerow.tables.settings import Settings
-
+def combine(outputs: Outputs, table: Any, **options: Any) -> Said:
     if "levels" in options:
         options["levels"] = [level for listed in options["levels"] for level in listed]
     settings = Settings(**{field.name: options.pop(field.name, None) for field in fields(Settings)})
-    if scheduler is not None:
-        from hedgerow.integrations.dask import combine_folder
-
-        if state or weights or apply or outputs.report or outputs.format:
-            raise InputError(
-                "--scheduler cannot be used with --state, --weights, --apply, --report or --format"
-            )
-        summary = combine_folder(scheduler, table, outputs.output, settings, options)
-        return summary, summary.to_dict()
+    threads = options.pop("threads", None)
+    if "scheduler" in options:
+        return _combine_on_cluster(outputs, table, settings, **options)
+    state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
     with combining(table, settings, state, weights is not None, threads, options) as result:
-        final, summary = result if apply is None else result.apply(apply), result.summary
-        if outputs.report is not None:
-            result.report(outputs.report)
+        final, summary = result if later is None else result.apply(later), result.summary
+        outputs.write_table(final.table)
         if weights is not None:
             write_table(final.weights, weights)
-        outputs.write_table(final.table)
-    if outputs.output is None:
-        summary = replace(summary, notes=[*summary.notes, "To keep the combined forecasts, add -o FILE."])
-    return summary, result.summary.to_dict()
+        if outputs.report is not None:
+            result.report(outputs.report)
+    advice = ["To keep the combined forecasts, add -o FILE."] if outputs.output is None else []
+    return replace(summary, notes=[*summary.notes, *advice]), summary.to_dict()
+
+
+def _combine_on_cluster(
+    outputs: Outputs, folder: str, settings: Settings, scheduler: str, **reading: Any
+) -> Said:
+    if reading.keys() & _LOCAL_ONLY or outputs.report or outputs.format:
+        raise InputError("--scheduler cannot be used with --state, --weights, --apply, --report or --format")
+    from hedgerow.integrations.dask import combine_folder
+
+    summary = combine_folder(scheduler, folder, outputs.output, settings, reading)
+    return summary, summary.to_dict()
 
 
 def compare(outputs: Outputs, table: str, **options: Any) -> Said:
     comparison = hr.compare(table, **options)
+    outputs.write_table(comparison.ranking)
     if outputs.report is not None:
         comparison.report(outputs.report)
-    outputs.write_table(comparison.ranking)
     return comparison, comparison.to_dict()
 
 
@@ -71,30 +70,21 @@ def inspect(outputs: Outputs, state: str) -> Said:
 
 
 def screen(outputs: Outputs, table: str, reference: str | None = None, **reading: Any) -> Said:
-    import polars as pl
-
-    from hedgerow.intake import read_vectors
-    from hedgerow.tables.summary import printable
-
     vectors, ids = read_vectors(table, **reading)
     found = hr.screen(vectors, None if reference is None else read_vectors(reference, **reading)[0])
-    ids = ids if ids.width else pl.DataFrame({"row": pl.int_range(len(vectors), eager=True)})
-    scores = pl.DataFrame(
-        {
-            "score": found.scores,
-            "suspect": pl.repeat(False, len(ids), eager=True).scatter(found.suspects, True),
-        }
-    )
-    rows = ids.rename({name: f"{name}_" for name in scores.columns if name in ids.columns}).hstack(scores)
+    positions = np.arange(len(vectors))
+    ids = ids if ids.width else pl.DataFrame({"row": positions})
+    ids = ids.rename({"score": "score_", "suspect": "suspect_"}, strict=False)
+    rows = ids.with_columns(score=found.scores, suspect=np.isin(positions, found.suspects))
+    outputs.write_table(rows)
     if outputs.report is not None:
         from hedgerow.report import write_report
 
         write_report(found, outputs.report, labels=[str(label) for label in ids.to_series()])
-    outputs.write_table(rows)
     top = rows.sort("score", descending=True, maintain_order=True).head(_SUSPECTS_SHOWN).to_dicts()
     lines = [found.verdict, "", "Most suspect rows:" if found.contaminated else "Highest scores:"]
     for row in top:
-        label = ", ".join(f"{name} {value}" for name, value in list(row.items())[:-2])
+        label = ", ".join(f"{name} {row[name]}" for name in ids.columns)
         lines.append(f"{row['score']:10.3g}  {printable(label)[:100]}")
     data = {"contaminated": found.contaminated, "verdict": found.verdict, "p_value": found.p_value}
     return "\n".join(lines), data | {"rows": len(rows), "suspects": len(found.suspects), "most_suspect": top}

@@ -129,7 +129,7 @@ def slot_as_row(slot: Any) -> Any:
 
 
 def _forecasts(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
-    """The rows that hold a forecast. Where outcomes are revised, `y` is left for the first release to fill."""
+    """The rows that hold a forecast. Where outcomes are revised, the first release will fill `y`."""
     counted = has_forecast(part)
     refuse_duplicates(keys, part, counted)
     y = pl.lit(None, pl.Float64) if has_revisions(part) else pl.col("y").fill_nan(None)

@@ -1,8 +1,8 @@
 """`compare`: every rule, the baselines and the oracles on one table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from hedgerow import checks
 from hedgerow.errors import InputError
-from hedgerow.losses import Loss, LossLike, Pinball
+from hedgerow.losses import LossLike, Pinball
 from hedgerow.online.oracles import Kind, oracle
-from hedgerow.rules import RULES, Mean, Median, RuleLike, WeightedMajority, as_rule
+from hedgerow.rules import RULES, Mean, Median, Rule, RuleLike, WeightedMajority, as_rule
 from hedgerow.storage import FilePath
 from hedgerow.tables.entry import understood
 from hedgerow.tables.plan import Plan, play
@@ -23,6 +23,18 @@ from hedgerow.tables.view import View
 
 _ORACLE_STREAMS, _ORACLE_CELLS, _ORACLE_EXPERTS = 2_000, 20_000_000, 500
 _LEVEL = 0.05
+_RANKING = pl.Schema({"name": str, "kind": str, "score": float, "ratio": float, "p_value": float})
+_HINDSIGHT = "Oracles choose in hindsight, for each series and horizon; no forecaster could have done so."
+_NO_ORACLES = (
+    f"Oracles are left out above {_ORACLE_STREAMS:,} sets of weights or {_ORACLE_CELLS:,} forecasts."
+)
+_TEST = "p is from a Diebold–Mariano test against the mean, allowing for the horizon and related series."
+
+
+class Entrant(NamedTuple):
+    name: str
+    kind: str
+    forecasts: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,7 @@ class Comparison:
 
 def compare(
     table: Any,
-    rules: Sequence[RuleLike] | None = None,
+    rules: RuleLike | Sequence[RuleLike] | None = None,
     loss: LossLike | None = None,
     *,
     lag: int | None = None,
@@ -101,88 +113,56 @@ def compare(
     view = View(base, {"combined": base.values}, intake.clock)
     if not view.scores["rows"][0]:
         raise InputError("no forecast in this table has an outcome, so there is nothing to compare")
-    notes = [
-        *intake.notes,
-        "Oracles choose in hindsight, for each series and horizon; no forecaster could have done so.",
-    ]
-    entries = [("mean", "baseline", base.values), ("median", "baseline", view.rows["median"].to_numpy())]
-    for rule in (
-        _default_rules(plan) if rules is None else map(as_rule, [rules] if isinstance(rules, str) else rules)
-    ):
+    entries = [Entrant(name, "baseline", view.rows[name].to_numpy()) for name in ("mean", "median")]
+    for rule in _chosen_rules(rules, plan):
         method = replace(settings, rule=rule).method(plan.part, True, None)
-        entries.append((str(rule), "rule", play(plan, method, False, threads).values))
-    if len(plan.layout.streams) > _ORACLE_STREAMS or len(plan.keys) * plan.seated.cells.width > _ORACLE_CELLS:
-        notes[-1] = (
-            f"Oracles are left out above {_ORACLE_STREAMS:,} sets of weights or {_ORACLE_CELLS:,} forecasts."
-        )
-    else:
-        entries += _oracles(plan, view, switches)
-    ranking = _ranking(plan, view, entries)
-    notes.append(
-        "p is from a Diebold–Mariano test against the mean, which allows for the horizon and for related series."
-    )
-    metric = view.method.loss.label
+        entries.append(Entrant(str(rule), "rule", play(plan, method, False, threads).values))
+    cells = len(plan.keys) * plan.seated.cells.width
+    has_oracles = len(plan.layout.streams) <= _ORACLE_STREAMS and cells <= _ORACLE_CELLS
+    ranking = _ranking(plan, view, [*entries, *(_oracles(plan, view, switches) if has_oracles else ())])
+    notes, metric = [*intake.notes, _HINDSIGHT if has_oracles else _NO_ORACLES, _TEST], view.method.loss.label
     return Comparison(_verdict(ranking, metric), metric, intake.native(ranking), ranking, notes)
 
 
-def _default_rules(plan: Plan) -> list[Any]:
-    rules = [r for r in dict.fromkeys(RULES.values()) if r not in (Mean, Median, WeightedMajority)]
-    return [
-        r()
-        for r in rules
-        if r.__module__.startswith("hedgerow.") and plan.seated.cells.width <= r.most_experts
-    ]
+def _chosen_rules(rules: RuleLike | Sequence[RuleLike] | None, plan: Plan) -> list[Rule]:
+    if rules is not None:
+        return list(dict.fromkeys(map(as_rule, [rules] if isinstance(rules, str | Rule) else rules)))
+    ours = [rule for rule in dict.fromkeys(RULES.values()) if rule.__module__.startswith("hedgerow.")]
+    fitting = [rule for rule in ours if plan.seated.cells.width <= rule.most_experts]
+    return [rule() for rule in fitting if rule not in (Mean, Median, WeightedMajority)]
 
 
-def _oracles(plan: Plan, view: View, switches: int) -> Iterator[tuple[str, str, NDArray[np.float64]]]:
-    kinds: dict[Kind, str] = {"expert": "best expert", "switching": f"best with {count(switches, 'change')}"}
+def _oracles(plan: Plan, view: View, switches: int) -> list[Entrant]:
+    names: dict[Kind, str] = {"expert": "best expert", "switching": f"best with {count(switches, 'change')}"}
     if plan.seated.cells.width <= _ORACLE_EXPERTS:
-        kinds["convex"] = "best convex mixture"
-        kinds |= {} if plan.part.kind == "classes" else {"linear": "best linear combination"}
-    found = {kind: np.full(len(plan.keys), np.nan) for kind in kinds}
+        names["convex"] = "best convex mixture"
+        names |= {} if view.kind == "classes" else {"linear": "best linear combination"}
+    found = {kind: np.full(len(plan.keys), np.nan) for kind in names}
     for stream, rows in enumerate(np.split(plan.layout.rows(), plan.layout.offsets[1:-1])):
         x, y = plan.seated.cells.dense(rows), view.outcomes[rows]
-        loss: Loss = (
-            Pinball(plan.layout.streams["level"][stream])
-            if plan.part.kind == "quantile"
-            else view.method.loss
-        )
-        if (~np.isnan(x + y[:, None])).any():
-            for kind, predictions in found.items():
-                predictions[rows] = oracle(
-                    x[:, ~np.isnan(x).all(axis=0)], y, kind, loss, switches
-                ).predictions
-    yield from ((kinds[kind], "oracle", predictions) for kind, predictions in found.items())
+        if np.isnan(x + y[:, None]).all():
+            continue
+        x = x[:, ~np.isnan(x).all(axis=0)]
+        loss = Pinball(plan.layout.streams["level"][stream]) if view.kind == "quantile" else view.method.loss
+        for kind, predictions in found.items():
+            predictions[rows] = oracle(x, y, kind, loss, switches).predictions
+    return [Entrant(names[kind], "oracle", predictions) for kind, predictions in found.items()]
 
 
-def _ranking(plan: Plan, view: View, entries: list[tuple[str, str, Any]]) -> pl.DataFrame:
-    """All series at one time make one observation, so that related series do not count as independent."""
+def _ranking(plan: Plan, view: View, entrants: list[Entrant]) -> pl.DataFrame:
+    """The mean comes first. All series at one time make one observation, since they may be related."""
     rows = np.flatnonzero(view.rows["loss"].is_not_null().to_numpy())
-    keys, loss = plan.keys[rows], view.method.loss
-    times, time_of_row = np.unique(keys["time"].to_numpy(), return_inverse=True)
-    horizon = int((time_of_row + 1 - np.searchsorted(times, keys["cutoff"].to_numpy(), "right")).max())
-    levels = keys["level"].to_numpy() if plan.part.kind == "quantile" else None
-    sums = [
-        np.bincount(time_of_row, loss.of_arrays(view.outcomes[rows], f[rows], levels)) for _, _, f in entries
-    ]
-    table = pl.DataFrame(
-        {
-            "name": [name for name, _, _ in entries],
-            "kind": [kind for _, kind, _ in entries],
-            "score": [loss.score(total.sum() * view.rows_per_forecast / len(rows)) for total in sums],
-            "p_value": [
-                None
-                if kind == "oracle" or total is sums[0]
-                else diebold_mariano(total - sums[0], max(horizon, 1))
-                for (_, kind, _), total in zip(entries, sums, strict=True)
-            ],
-        },
-        schema_overrides={"p_value": pl.Float64},
-    )
-    ratio = pl.when(pl.col("score").first() > 0).then(pl.col("score") / pl.col("score").first())
-    return table.select("name", "kind", "score", ratio.alias("ratio"), "p_value").sort(
-        "score", maintain_order=True
-    )
+    times, time_of_row = np.unique(plan.keys["time"].to_numpy()[rows], return_inverse=True)
+    known = np.searchsorted(times, plan.keys["cutoff"].to_numpy()[rows], "right")
+    horizon, loss = int((time_of_row + 1 - known).max(initial=1)), view.method.loss
+    sums = [np.bincount(time_of_row, view.losses(e.forecasts)[rows]).astype(float) for e in entrants]
+    scores = [float(loss.score(total.sum() * view.rows_per_forecast / len(rows))) for total in sums]
+    table = []
+    for (name, kind, _), total, score in zip(entrants, sums, scores, strict=True):
+        is_tested = kind != "oracle" and total is not sums[0]
+        p_value = diebold_mariano(total - sums[0], horizon) if is_tested else None
+        table.append((name, kind, score, score / scores[0] if scores[0] > 0 else None, p_value))
+    return pl.DataFrame(table, _RANKING, orient="row").sort("score", maintain_order=True)
 
 
 def _verdict(ranking: pl.DataFrame, metric: str) -> str:
@@ -194,4 +174,5 @@ def _verdict(ranking: pl.DataFrame, metric: str) -> str:
     standing = f"the best rule, {name}, has {metric} " + change(score, mean, "the plain mean's")
     if p is not None and p * len(rules) < _LEVEL:
         return f"Combining helps: {standing}."
-    return f"Combining does not clearly help: {standing}, which could be chance among {count(len(rules), 'rule')}."
+    among = count(len(rules), "rule")
+    return f"Combining does not clearly help: {standing}, which could be chance among {among}."

@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.storage import FilePath
 from hedgerow.tables.state import State
-from hedgerow.tables.summary import average_weights, count, listing, printable
+from hedgerow.tables.summary import average_weights, count, labelled, listing, spelled, weights_line
 from hedgerow.tables.timing import among
 from hedgerow.tables.view import long_weights, presentable
 
@@ -38,25 +38,21 @@ class Inspection:
         return vars(self) | {"weights": self.weights.to_dicts(), "pending": self.pending.to_dicts()}
 
     def __str__(self) -> str:
-        def words(value: Any) -> str:
-            return printable(f"{value:.6g}" if isinstance(value, float) else str(value)).removesuffix(
-                " 00:00:00"
-            )
+        settings = {name: value for name, value in self.settings.items() if value}
+        pending = [_pairs(row) for row in self.pending.head(_SHOWN).to_dicts()]
+        outcome = "none" if self.last_outcome is None else spelled(self.last_outcome)
+        sections = {
+            "Settings": [_pairs(settings)],
+            "Experts": [listing(self.experts)],
+            "Weights now": [weights_line(average_weights(self.weights))],
+            "Last time": [f"{spelled(self.last_time)}; last outcome: {outcome}"],
+            "Pending": [count(len(self.pending), "row"), *pending],
+        }
+        return labelled(sections)
 
-        weights = [f"{name} {weight:.2f}" for name, weight in average_weights(self.weights).items()]
-        lines = [
-            (
-                "Settings",
-                ", ".join(f"{name} {words(value)}" for name, value in self.settings.items() if value),
-            ),
-            ("Experts", listing(self.experts)),
-            ("Weights now", listing(weights)),
-            ("Last time", f"{words(self.last_time)}; last outcome: {words(self.last_outcome or 'none')}"),
-            ("Pending", count(len(self.pending), "row")),
-        ]
-        for row in self.pending.head(_SHOWN).to_dicts():
-            lines.append(("", ", ".join(f"{name} {words(value)}" for name, value in row.items())))
-        return "\n".join(f"{label:<13}{text}" for label, text in lines)
+
+def _pairs(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {spelled(value)}" for name, value in values.items())
 
 
 def inspect(path: FilePath) -> Inspection:

@@ -1,4 +1,4 @@
-"""Pooling in three steps: each series adds to buckets, the buckets are folded in time, each series reads them."""
+"""Pooling in three steps: each series adds to buckets, they are folded in time, each series reads them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ _KEY = ["horizon", "known"]
 
 @dataclass(frozen=True)
 class Pool:
-    """Buckets, sorted by the `horizon` and the time `known` in `keys`. Bucket 0 is a blank that means "none"."""
+    """Buckets, sorted by the `horizon` and the time `known` in `keys`. Bucket 0 is a blank."""
 
     keys: pl.DataFrame
     buckets: Bucket
@@ -39,12 +39,9 @@ class Pool:
         keys = _with_blank(keys.drop("len"))
         if len(keys) == 1:
             return cls(keys, Bucket.zeros(work.forecasts.width, 1))
-        tags = rounds.join(keys.with_row_index("tag"), _KEY, "left", maintain_order="left")["tag"].fill_null(
-            0
-        )
-        scouted = run(
-            replace(work, tape=changed(work.tape, tags=tags.to_numpy()), scouting=len(keys)), threads=threads
-        )
+        tags = rounds.join(keys.with_row_index("tag"), _KEY, "left", maintain_order="left")["tag"]
+        tape = changed(work.tape, tags=tags.fill_null(0).to_numpy())
+        scouted = run(replace(work, tape=tape, scouting=len(keys)), threads=threads)
         assert scouted.buckets is not None
         return cls(keys, scouted.buckets)
 
@@ -94,7 +91,7 @@ class Pool:
         return np.where(own[tags] == horizons, tags, 0)
 
     def trimmed(self, folded: "Pool", cutoff: int) -> "Pool":
-        """What a state keeps: the buckets near and after `cutoff`, behind one that sums up the earlier ones."""
+        """What a state keeps: the buckets near and after `cutoff`, and one that sums up the rest."""
         behind = (pl.col("known") <= cutoff).cum_sum(reverse=True).over("horizon")
         age = self.keys.select(behind).to_series().to_numpy()
         kept, is_last = np.flatnonzero(age <= OPEN_BUCKETS + 1), age == OPEN_BUCKETS + 1
@@ -118,9 +115,8 @@ def with_pool_cutoff(keys: pl.DataFrame, firsts: pl.DataFrame | None = None) -> 
     """
     if "origin" not in keys.columns or (firsts is None and not has_nowcasts(keys)):
         return keys
-    first = keys.select("origin").join(
-        first_times(keys) if firsts is None else firsts, "origin", "left", maintain_order="left"
-    )
+    firsts = first_times(keys) if firsts is None else firsts
+    first = keys.select("origin").join(firsts, "origin", "left", maintain_order="left")
     return keys.with_columns(pool_cutoff=pl.min_horizontal("cutoff", first["time"] - 1))
 
 

@@ -33,18 +33,15 @@ class Result:
     ) -> None:
         self._intake, self._settings, self._apply = intake, settings, apply
         self.table = intake.finish(answers)
-        self.parts = {
-            name: View(parts[name], columns, intake.clock)
-            for name, columns in answers.items()
-            if name in parts
-        }
+        self.parts = {name: View(parts[name], columns, intake.clock) for name, columns in answers.items()}
         self.main = next(iter(self.parts.values()))
 
     @cached_property
     def weights(self) -> Any:
-        """Who was trusted, when: each row's keys and a column per expert; for long input, `expert` and `weight`.
+        """Who was trusted, when: each row's keys, and a column per expert.
 
-        Where a rule adds a `correction`, the weighted sum of the forecasts plus that is `combined`.
+        For long input and for classes there is a row for each `expert`, with its `weight`. Where a rule
+        adds a `correction`, the weighted sum of the forecasts plus that is `combined`.
         """
         return self._intake.native(self.main.weights)
 
@@ -65,7 +62,7 @@ class Result:
 
     @cached_property
     def discounted(self) -> Any:
-        """Up to 10,000 values that were taken for typing errors: keys, `row`, `expert` (null: the outcome), `value`."""
+        """Up to 10,000 presumed typing errors: keys, `row`, `expert` (null for the outcome) and `value`."""
         return self._intake.native(self.main.discounted)
 
     @property
@@ -79,7 +76,7 @@ class Result:
         return summarise(self.main, self._intake, self._settings, len(self.table), list(self.parts))
 
     def apply(self, table: Any, **reading: Any) -> "Result":
-        """Combine a later table with what was learned here, such as Nixtla's `forecast` after `cross_validation`."""
+        """Combine a later table, such as Nixtla's `forecast`, with what was learned here."""
         return self._apply(table, reading)
 
     def plot(self, **which: Any) -> Any:

@@ -57,7 +57,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Seated:
-    """A part's forecasts in a roster's lanes. For a long part, `entries` has each cell's `row` and `expert`."""
+    """A part's forecasts in a roster's lanes. If long, `entries` has each cell's `row` and `expert`."""
 
     roster: Roster
     cells: Cells

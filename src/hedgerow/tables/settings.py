@@ -39,7 +39,8 @@ class Settings:
             if saved and given.get(name, saved[name]) != saved[name]:
                 raise StateError(f"the state was made with {name}={saved[name]!r}, not {given[name]!r}")
         inherited = {name: _CHECKS[name](saved[name]) for name in _DEFAULTS} if saved else _DEFAULTS
-        rule, loss = self.rule and as_rule(self.rule), self.loss and as_loss(self.loss)
+        rule = None if self.rule is None else as_rule(self.rule)
+        loss = None if self.loss is None else as_loss(self.loss)
         return replace(self, rule=rule, loss=loss, **inherited | given)
 
     def to_json(self) -> dict[str, Any]:
@@ -57,9 +58,7 @@ class Settings:
         """The method for a part. `loss` applies to the main part; the others keep their kind's."""
         rule, loss = self.rule or (None if saved else Auto()), self.loss if is_main else None
         if isinstance(rule, Auto) and self.shares_streams(part):
-            rule = replace(
-                rule, correct=False, pool=False
-            )  # one series' errors say nothing of the next row's
+            rule = replace(rule, correct=False, pool=False)  # one row's errors say nothing of the next row's
         if saved:
             return Method.resumed(saved, rule, loss, self.gradient)
         method = Method.of(rule or Auto(), loss or part.loss, self.gradient)

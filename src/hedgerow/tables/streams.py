@@ -35,7 +35,7 @@ class Layout:
         return self.rounds["row"].to_numpy() if "row" in self.rounds.columns else np.arange(len(self.rounds))
 
     def tape(self, realised_only: bool, **arrays: Any) -> Tape:
-        """With `realised_only`, rows whose outcome is 0 teach nothing: they are classes that did not happen."""
+        """With `realised_only`, the classes that did not happen teach nothing."""
         rounds = self.rounds
         y = rounds["y"].to_numpy()
         arrays |= {"known": rounds["time"], "cutoff": rounds["cutoff"]}

@@ -1,7 +1,7 @@
 """The findings of a run in brief, as data and as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +13,11 @@ from hedgerow.tables.view import View
 
 _SHOWN = 8
 _SAME = 0.005  # scores this close, in proportion, are called level
+_STATE_NOTES = {
+    "too old": ("row", "Left {} empty: the state has moved past them."),
+    "revised": ("revised outcome", "Ignored {}: each is learned only once."),
+    "expired": ("pending row", "Dropped {} whose outcome never came."),
+}
 
 
 @dataclass(frozen=True)
@@ -56,38 +61,52 @@ class Summary:
         return asdict(self)
 
     def __str__(self) -> str:
-        size = [count(self.rows, "row"), count(self.series, "series"), count(self.horizons, "horizon")]
-        roles = "; ".join(f"{role}: {listing(names)}" for role, names in self.roles.items() if names)
-        lines = [("Table", ", ".join([*size, count(self.experts, "expert")])), ("Columns", roles)]
-        lines.append(("Rule", f"{self.rule}, under {self.loss} loss"))
-        if self.best_expert:
-            best, scores = self.best_expert, self.scores
-            rows = [(name, scores[name], "") for name in ("combined", "mean", "median")]
-            rows.append(("best expert", best["score"], printable(best["name"])))
-            if not math.isclose(best["combined_score"], scores["combined"] or 0.0):
-                rows[-1] = (
-                    *rows[-1][:2],
-                    f"{rows[-1][2]}, on {count(best['rows'], 'row')} where combined has {figure(best['combined_score'])}",
-                )
-            lines += [
-                (self.metric * (i == 0), f"{name:<12} {figure(score):>10}  {note}")
-                for i, (name, score, note) in enumerate(rows)
-            ]
-        covered = [
-            f"{level}% intervals hold {share:.1%}"
-            for level, share in self.coverage.items()
-            if share is not None
-        ]
-        lines += [("Coverage", ", ".join(covered))] * bool(covered)
-        lines.append(
-            ("Weights now", listing([f"{name} {weight:.2f}" for name, weight in self.weights.items()]))
-        )
-        lines += [
-            ("Certificate" * (i == 0), line) for i, line in enumerate(certificate_lines(self.certificate))
-        ]
-        lines += [("State", state_line(self.state))] if self.state else []
-        lines += [("Note", note) for note in self.notes]
-        return "\n".join([self.verdict, "", *(f"{label:<13}{text}".rstrip() for label, text in lines)])
+        sizes = {"row": self.rows, "series": self.series, "horizon": self.horizons, "expert": self.experts}
+        roles = [f"{role}: {listing(names)}" for role, names in self.roles.items() if names]
+        covered = [f"{level}% intervals hold {x:.1%}" for level, x in self.coverage.items() if x is not None]
+        sections = {
+            "Table": [", ".join(count(size, noun) for noun, size in sizes.items())],
+            "Columns": ["; ".join(roles)],
+            "Rule": [f"{self.rule}, under {self.loss} loss"],
+            self.metric: self._score_lines(),
+            "Coverage": [", ".join(covered)],
+            "Weights now": [weights_line(self.weights)],
+            "Certificate": certificate_lines(self.certificate) if self.certificate["rounds"] else [],
+            "State": [state_line(self.state)] if self.state else [],
+            "Note": self.notes,
+        }
+        return f"{self.verdict}\n\n{labelled(sections)}"
+
+    def _score_lines(self) -> list[str]:
+        if self.best_expert is None:
+            return []
+        best = self.best_expert
+        lines = [f"{name.replace('_', ' '):<12} {figure(score):>10}" for name, score in self.scores.items()]
+        lines[-1] += f"  {printable(best['name'])}"
+        if not math.isclose(best["combined_score"], self.scores["combined"] or 0.0):
+            lines[-1] += (
+                f", on {count(best['rows'], 'row')} where combined has {figure(best['combined_score'])}"
+            )
+        return lines
+
+
+def labelled(sections: dict[str, list[str]]) -> str:
+    """Each section's lines, with its label beside the first. Empty lines are left out."""
+    width = max(map(len, sections)) + 2
+    return "\n".join(
+        f"{'' if i else label:<{width}}{line}"
+        for label, lines in sections.items()
+        for i, line in enumerate(filter(None, lines))
+    )
+
+
+def spelled(value: Any) -> str:
+    """A key or a setting as users would write it."""
+    return printable(f"{value:.6g}" if isinstance(value, float) else str(value)).removesuffix(" 00:00:00")
+
+
+def weights_line(weights: dict[str, float]) -> str:
+    return listing([f"{name} {weight:.2f}" for name, weight in weights.items()])
 
 
 def printable(text: str) -> str:
@@ -122,10 +141,8 @@ def certificate_lines(certificate: dict[str, Any]) -> list[str]:
 
 
 def state_line(counts: dict[str, int]) -> str:
-    return (
-        f"{count(counts['new'], 'new row')}, {counts['repeated']:,} seen before; {counts['arrived']:,} settled, "
-        f"{counts['pending']:,} pending"
-    )
+    rows = f"{count(counts['new'], 'new row')}, {counts['repeated']:,} seen before"
+    return f"{rows}; {counts['arrived']:,} settled, {counts['pending']:,} pending"
 
 
 def change(ours: float, theirs: float, rival: str) -> str:
@@ -140,8 +157,9 @@ def verdict(metric: str, ours: float | None, mean: float | None, best: dict[str,
     if ours is None or mean is None or best is None:
         return "No forecast in this table has an outcome yet, so there is nothing to score."
     lead = "Combining helped" if ours < mean - _SAME * abs(mean) else "Combining did not help"
+    against_mean = change(ours, mean, "the plain mean's")
     against_best = change(best["combined_score"], best["score"], "the best expert's")
-    return f"{lead}: {metric} is {change(ours, mean, 'the plain mean' + chr(39) + 's')}, and {against_best}."
+    return f"{lead}: {metric} is {against_mean}, and {against_best}."
 
 
 def best_expert(scores: pl.DataFrame) -> dict[str, Any] | None:
@@ -162,69 +180,50 @@ def average_weights(weights: pl.DataFrame) -> dict[str, float]:
 
 
 def summarise(view: View, intake: Intake, settings: Settings, rows: int, parts: list[str]) -> Summary:
-    table, keys = view.scores, view.rows
-    scores = dict(table.head(3).select("name", "score").rows())
-    best, certificate = best_expert(table), view.certificate
+    table, keys, label = view.scores, view.rows, view.method.loss.label
+    scores, best = dict(table.head(3).select("name", "score").rows()), best_expert(table)
     facts = ("regret", "bound", "reason", "rounds", "delay_cost", "mean_regret", "mean_bound")
     return Summary(
-        verdict(view.method.loss.label, scores["combined"], scores["mean"], best),
-        rows,
-        keys["series"].n_unique() if "series" in keys.columns else 1,
-        keys["horizon"].n_unique(),
-        len(view.experts),
-        str(view.method.rule),
-        str(view.method.loss),
-        view.method.loss.label,
-        intake.roles,
-        scores | {"best_expert": best and best["score"]},
-        best,
-        {f"{level:g}": table[f"coverage-{level:g}"][0] for level in view.levels},
-        average_weights(view.current_weights),
-        {name: getattr(certificate, name) for name in facts},
-        view.discounted_count,
-        view.counts,
-        [*intake.notes, *_notes(view, intake, settings, parts)],
+        verdict=verdict(label, scores["combined"], scores["mean"], best),
+        rows=rows,
+        series=keys["series"].n_unique() if "series" in keys.columns else 1,
+        horizons=keys["horizon"].n_unique(),
+        experts=len(view.experts),
+        rule=str(view.method.rule),
+        loss=str(view.method.loss),
+        metric=label,
+        roles=intake.roles,
+        scores=scores | {"best_expert": best["score"] if best else None},
+        best_expert=best,
+        coverage={f"{level:g}": table[f"coverage-{level:g}"][0] for level in view.levels},
+        weights=average_weights(view.current_weights),
+        certificate={name: getattr(view.certificate, name) for name in facts},
+        discounted=view.discounted_count,
+        state=view.counts,
+        notes=[*intake.notes, *_notes(view, settings.lag, parts)],
     )
 
 
-def _notes(view: View, intake: Intake, settings: Settings, parts: list[str]) -> list[str]:
-    counts, late = view.counts, f", {count(settings.lag, intake.clock.base)} late" * bool(settings.lag)
-    candidates = [
-        (intake.clock.counts_rows, "There is no time column, so rows are taken in their order."),
-        (
-            "origin" not in view.rows.columns,
-            f"There is no origin column, so each outcome is taken as known before the next time's forecast{late}.",
-        ),
-        (
-            len(parts) > 1,
-            f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}.",
-        ),
-        (
-            view.discounted_count,
-            f"Discounted {count(view.discounted_count, 'value')} as far from all others{_first_doubt(view)}.",
-        ),
-        (
-            counts.get("too old"),
-            f"Left {count(counts.get('too old', 0), 'row')} empty: the state has moved past them.",
-        ),
-        (
-            counts.get("revised"),
-            f"Ignored {count(counts.get('revised', 0), 'revised outcome')}: each is learned only once.",
-        ),
-        (
-            counts.get("expired"),
-            f"Dropped {count(counts.get('expired', 0), 'pending row')} whose outcome never came.",
-        ),
-    ]
-    return [note for applies, note in candidates if applies]
+def _notes(view: View, lag: int, parts: list[str]) -> Iterator[str]:
+    clock = view.clock
+    if clock.counts_rows:
+        yield "There is no time column, so rows are taken in their order."
+    if "origin" not in view.rows.columns and len(view.rows):
+        late = f", {count(lag * clock.count, clock.base)} late" if lag else ""
+        yield f"There is no origin column, so each outcome is taken as known before the next forecast{late}."
+    if len(parts) > 1:
+        yield f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}."
+    if view.discounted_count:
+        yield f"Discounted {count(view.discounted_count, 'value')} as far from all others{_first_doubt(view)}."
+    for name, (noun, sentence) in _STATE_NOTES.items():
+        if view.counts.get(name):
+            yield sentence.format(count(view.counts[name], noun))
 
 
 def _first_doubt(view: View) -> str:
-    if not view.discounted_count or view.discounted.is_empty():
+    if view.discounted.is_empty():
         return ""
     first = view.discounted.row(0, named=True)
     who = "the outcome" if first["expert"] is None else printable(first["expert"])
-    where = ", ".join(
-        printable(str(first[name])).removesuffix(" 00:00:00") for name in ("series", "time") if name in first
-    )
+    where = ", ".join(spelled(first[name]) for name in ("series", "time") if name in first)
     return f"; the first is {figure(first['value'])} for {who} at {where}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,8 +16,9 @@ from hedgerow.errors import InputError
 from hedgerow.intake import Clock
 from hedgerow.tables import intervals
 from hedgerow.tables.plan import Combined
+from hedgerow.tables.probabilities import coherent
 from hedgerow.tables.roster import Roster
-from hedgerow.tables.timing import among
+from hedgerow.tables.timing import among, forecast_key
 
 _LOSSES = ["loss", "mean_loss", "median_loss"]
 
@@ -87,9 +89,20 @@ class View:
         levels = keys["level"].to_numpy() if self.kind == "quantile" else None
         experts = None if seated.entries is None else seated.entries["expert"].to_numpy()
         values = self._answers["combined"]
-        return score(
+        scored = score(
             self.method.loss, seated.cells, self.outcomes, values, levels, experts, len(self.experts)
         )
+        if self.kind != "point":  # the baselines, too, must be in order or add up to 1
+            baselines, losses = scored.by_row.T[:2], scored.by_row.T[3:]
+            for baseline, loss in zip(baselines, losses, strict=True):
+                baseline[:] = coherent(self.kind, keys, baseline)
+                loss[:] = np.where(np.isnan(loss), np.nan, self.losses(baseline))
+        return scored
+
+    def losses(self, forecasts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """By row, the loss of any forecasts."""
+        levels: Any = self._plan.keys["level"].to_numpy() if self.kind == "quantile" else None
+        return np.asarray(self.method.loss.of_arrays(self.outcomes, forecasts, levels))
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -108,46 +121,34 @@ class View:
         if self.kind != "classes":
             return 1.0
         scored = self.rows.filter(pl.col("loss").is_not_null())
-        return len(scored) / max(scored.n_unique(among(scored, "series", "origin", "time")), 1)
+        return len(scored) / max(scored.n_unique(forecast_key(scored)), 1)
 
     def _score(self, average: pl.Expr) -> pl.Expr:
-        return self.method.loss.score(average * self.rows_per_forecast)  # type: ignore[no-any-return]
-
-    @cached_property
-    def totals(self) -> NDArray[np.float64]:
-        """For each row of `scores`: its scored rows, its total loss, and the combination's on those rows."""
-        losses = self._scored.by_row[:, 2:]
-        is_scored = ~np.isnan(losses[:, 0])
-        sums = np.einsum("ij->j", losses if is_scored.all() else losses[is_scored])
-        own = np.column_stack([np.full(3, is_scored.sum()), sums, np.full(3, sums[0])])
-        return np.concatenate([own, self._scored.by_expert])
-
-    def covered(self, level: float) -> tuple[int, int]:
-        """How many outcomes lie inside the intervals of a level, and how many could."""
-        inside = pl.col("y").is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
-        hits, tries = self.rows.select(hits=inside.sum(), tries=inside.count()).row(0)
-        return hits, tries
+        scored: pl.Expr = self.method.loss.score(average * self.rows_per_forecast)
+        return scored
 
     @cached_property
     def scores(self) -> pl.DataFrame:
         """See `Result.scores`."""
-        rounds, loss, ours = self.totals.T
-        table = pl.DataFrame(
-            {
-                "name": ["combined", "mean", "median", *self.experts],
-                "kind": ["combination", "baseline", "baseline", *["expert"] * len(self.experts)],
-                "rows": rounds.astype(np.int64),
-                "score": loss,
-                "combined_score": ours,
-            }
-        ).with_columns(self._score(pl.col("score", "combined_score") / pl.col("rows")).fill_nan(None))
-        for level in self.levels:
-            hits, tries = self.covered(level)
-            covered = hits / tries if tries else None
-            table = table.with_columns(
-                pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}")
-            )
-        return table
+        losses = self._scored.by_row[:, 2:]
+        is_scored = ~np.isnan(losses[:, 0])
+        sums = np.einsum("ij->j", losses if is_scored.all() else losses[is_scored])
+        own = np.column_stack([np.full(3, is_scored.sum()), sums, np.full(3, sums[0])])
+        rounds, loss, ours = np.concatenate([own, self._scored.by_expert]).T
+        totals = {
+            "name": ["combined", "mean", "median", *self.experts],
+            "kind": ["combination", "baseline", "baseline", *["expert"] * len(self.experts)],
+            "rows": rounds.astype(np.int64),
+            "score": loss,
+            "combined_score": ours,
+        }
+        averages = self._score(pl.col("score", "combined_score") / pl.col("rows")).fill_nan(None)
+        return pl.DataFrame(totals).with_columns(averages, *map(self._coverage, self.levels))
+
+    def _coverage(self, level: float) -> pl.Expr:
+        low, high = (pl.col(intervals.column(side, level)) for side in ("lo", "hi"))
+        covered = self.rows.select(pl.col("y").is_between(low, high).mean()).item()
+        return pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}")
 
     @cached_property
     def series_scores(self) -> pl.DataFrame:
@@ -161,7 +162,7 @@ class View:
 
     @cached_property
     def streams(self) -> pl.DataFrame:
-        """The key of each stream, that is, each set of weights; and its `rounds`, `regret` and `bound`."""
+        """The key of each stream (a set of weights), and its `rounds`, `regret` and `bound`."""
         facts = [
             pl.Series(name, self.tally.fact(name), nan_to_null=True) for name in ("rounds", "regret", "bound")
         ]
@@ -199,7 +200,8 @@ class View:
         distinct, which = np.unique(rows, return_inverse=True)
         forecasts = self._plan.seated.cells.dense(distinct)[which, lanes]
         values = np.where(lanes < 0, self._plan.keys["y"].gather(rows).to_numpy(), forecasts)
-        return self._keys[rows].with_columns(row=rows, expert=pl.Series(names, dtype=pl.String), value=values)
+        keys: pl.DataFrame = self._keys[rows]
+        return keys.with_columns(row=rows, expert=pl.Series(names, dtype=pl.String), value=values)
 
     def trace(self, stream: int) -> Trace:
         """The stream in this row of `streams`, played again to recover its history."""
