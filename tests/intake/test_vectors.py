@@ -21,10 +21,12 @@ def test_npy_is_mapped_and_never_unpickled(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [pl.List(pl.Float32), pl.Array(pl.Float32, 3), None])
-@pytest.mark.parametrize("name", ["id", "customer"])
-def test_ids_stay_out_and_float32_stays(tmp_path, shape, name):
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("id", pl.Int64), ("customer", pl.Int32), ("customer", pl.Float64)]
+)
+def test_ids_stay_out_and_float32_stays(tmp_path, shape, name, dtype):
     vectors = pl.DataFrame(MATRIX) if shape is None else pl.Series("v", MATRIX).cast(shape).to_frame()
-    ids = pl.DataFrame({name: [90, 12, 55, 7, 31], "text": [*"abcde"]})
+    ids = pl.DataFrame({name: [90, 12, 55, 7, 31], "text": [*"abcde"]}).cast({name: dtype})
     ids.hstack(vectors).write_parquet(tmp_path / "x.parquet")
     matrix, others = read_vectors(tmp_path / "x.parquet")
     assert (matrix.dtype, matrix.tolist()) == (np.float32, MATRIX.tolist())

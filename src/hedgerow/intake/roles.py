@@ -180,7 +180,7 @@ def is_row_index(column: pl.Series) -> bool:
     """Whether a column is named as a leftover index is, and holds no fractions."""
     if not _INDEX.fullmatch(fold(column.name)):
         return False
-    return not column.dtype.is_float() or bool((column.fill_nan(None) % 1 == 0).all())
+    return not column.dtype.is_float() or values.is_whole(column)
 
 
 def holds_numbers(column: pl.Series) -> bool:
@@ -199,7 +199,7 @@ def _is_expert(picker: Picker, column: pl.Series) -> bool:
     if OUR_OUTPUT.fullmatch(name) or is_row_index(column):
         return False
     if column.dtype.is_float():
-        return not (_BOOKKEEPING.fullmatch(name) and (column.fill_nan(None) % 1 == 0).all())
+        return not (_BOOKKEEPING.fullmatch(name) and values.is_whole(column))
     if _BOOKKEEPING.fullmatch(name) or (column.dtype.is_integer() and _counts_rows(picker, column)):
         return False
     return holds_numbers(column)

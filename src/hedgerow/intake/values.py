@@ -31,6 +31,13 @@ def numbers(table: Table, name: str, advice: str = "") -> pl.Series:
     return parsed
 
 
+def is_whole(column: pl.Series) -> bool:
+    """Whether a column holds integers, even if as floats."""
+    if column.dtype.is_float():
+        return bool((column.fill_nan(None) % 1 == 0).all())
+    return column.dtype.is_integer()
+
+
 def forecasts(table: Table, name: str) -> pl.Series:
     """An expert's column, as numbers."""
     return numbers(table, name, f": correct it, or leave the column out with {option('ignore')}")

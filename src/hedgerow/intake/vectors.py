@@ -92,26 +92,20 @@ def _coordinates(columns: list[pl.Series]) -> list[str]:
         and holds_numbers(column)
         and column.count()
     ]
-    fractional = any(not column.dtype.is_integer() for column in numeric)
     for end in (0, -1):
-        if (
-            len(numeric) > 1
-            and numeric[end].dtype.is_integer()
-            and _is_id(numeric, end, fractional=fractional)
-        ):
+        if len(numeric) > 1 and _is_id(numeric[end], numeric[1 if end == 0 else -2]):
             del numeric[end]
     return [column.name for column in numeric]
 
 
-def _is_id(columns: list[pl.Series], end: int, *, fractional: bool) -> bool:
-    """Whether the integers at one end of a table name its rows. x0 beside x1 and x2 is a coordinate."""
-    column, neighbour = columns[end], columns[1 if end == 0 else -2]
+def _is_id(column: pl.Series, neighbour: pl.Series) -> bool:
+    """Whether whole numbers at one end of a table name its rows. x0 beside x1 is a coordinate."""
     stems = {re.sub(r"\d+$", "", c.name) for c in (column, neighbour)}
-    if len(stems) == 1 and stems != {"column_"}:
+    if not values.is_whole(column) or (len(stems) == 1 and stems != {"column_"}):
         return False
     if len(column) > 2 and (column.cast(pl.Float64).diff() == 1).all():
         return True
-    return fractional and not neighbour.dtype.is_integer() and column.n_unique() == len(column)
+    return not values.is_whole(neighbour) and column.n_unique() == len(column)
 
 
 def _from_columns(table: Table, names: list[str]) -> Matrix:
