@@ -48,10 +48,11 @@ class _Numbers(ticker.ScalarFormatter):
     """Ticks that each read in full, with no multiplier in the corner where the subtitle is."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        size = max(map(abs, self.axis.get_view_interval())) if self.axis else abs(x)
+        low, high = sorted(self.axis.get_view_interval()) if self.axis else (x, x)
+        size = max(abs(low), abs(high))
         x = 0.0 if abs(x) < 1e-12 * size else x
-        if 1e5 <= size < 1e15:
-            return ticker.EngFormatter(sep="")(x) if float(f"{x:.4g}") == round(x) else f"{x:,.12g}"
+        if 1e5 <= size < min(1e15, 20 * (high - low)):
+            return str(ticker.EngFormatter(sep="")(x))
         return self.fix_minus(f"{x:,.10g}")
 
     def get_offset(self) -> str:
@@ -78,7 +79,7 @@ def legend(ax: Axes, entries: Entries) -> None:
         ["-"] * len(labels),
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        borderaxespad=4.2 if ax.get_xlabel() else 3.0,
+        borderaxespad=4.2 if ax.get_xlabel() else 3.7,
         borderpad=0,
         ncols=columns,
         frameon=False,
@@ -154,4 +155,4 @@ def change_bars(
     ax.set_xlim(low - room * (1 if low < 0 else 0.05), high + room * (1 if high > 0 else 0.6))
     ax.locator_params(axis="x", nbins=5)
     percent_axis(ax.xaxis)
-    name_rows(ax, [shortened(name, 22) for name in names])
+    name_rows(ax, [shortened(name, 24) for name in names])

@@ -149,21 +149,13 @@ def ranking(comparison: Comparison) -> Html:
         rows.append((label, figure(score), _change(ratio, 1.0), chance))
     kinds = comparison.ranking["kind"].to_list()
     winner = next((at for at, kind in enumerate(kinds) if kind != "oracle"), -1)
-    remark = (
-        "p is from a Diebold–Mariano test against the plain mean: a small one means that chance is unlikely."
-    )
-    remark += " What is chosen in hindsight could not have been used at the time." * ("oracle" in kinds)
-    return section(
-        "Ranking", table(["", comparison.metric, "Beside the mean", "p"], rows, strong=winner), aside(remark)
-    )
+    return section("Ranking", table(["", comparison.metric, "Beside the mean", "p"], rows, strong=winner))
 
 
 def screening_headline(screening: Screening) -> Html:
     rows, suspects = len(screening.scores), len(screening.suspects)
     facts = [("Suspect rows", f"{suspects:,}", f"of {rows:,}")]
-    facts.append(
-        ("Top eigenvalue", figure(screening.spectrum[0]), f"clean rows reach {figure(screening.threshold)}")
-    )
+    facts.append(("Highest score", figure(screening.scores.max()), "an ordinary row has about 1"))
     if screening.p_value is not None:
         facts.append(("Against the reference", f"p = {screening.p_value:.2g}", "by a permutation test"))
     return cards(facts)
@@ -176,9 +168,9 @@ def suspects(screening: Screening, labels: Sequence[Any] | None, most: int) -> H
         found[:most] if len(found) else np.argsort(-screening.scores, kind="stable")[:_EXTREMES]
     ).tolist()
     rows = [
-        [row, figure(screening.scores[row]), *([] if labels is None else [shortened(labels[row], _LABEL)])]
+        [row, figure(screening.scores[row]), "" if labels is None else shortened(labels[row], _LABEL)]
         for row in chosen
     ]
-    listed = table(["Row", "Score", *["Label"] * (labels is not None)], rows, text=2)
+    listed = table(["Row", "Score", "Label" * (labels is not None)], rows, text=2)
     title = "Most suspect rows" if len(found) else "Highest scores, none of them suspect"
     return section(title, listed, _rest(len(found) - most, "suspect"), aside("Rows are counted from 0."))

@@ -55,8 +55,8 @@ class Focus:
     What is not chosen defaults to a typical series, its shortest horizon, and the quantile nearest 0.5.
 
     Attributes:
-        rows: Its rows of `View.rows`, at every quantile.
-        key: The keys of one of them, at the chosen quantile. Empty if the table is.
+        rows: The series' rows of `View.rows`, at every quantile, and at every horizon unless one was chosen.
+        key: The keys of one of them, at the stream's horizon and quantile. Empty if the table is.
     """
 
     def __init__(
@@ -66,8 +66,8 @@ class Focus:
         rows = matching(matching(self.view.rows, "series", series), "horizon", horizon)
         if "series" in rows.columns and len(rows):
             rows = rows.filter(pl.col("series").eq_missing(_typical_series(rows)))
-        self.rows = rows.filter(pl.col("horizon") == pl.col("horizon").min())
-        rows = matching(self.rows, "quantile", quantile)
+        self.rows = rows
+        rows = matching(rows.filter(pl.col("horizon") == pl.col("horizon").min()), "quantile", quantile)
         if "quantile" in rows.columns:
             rows = rows.bottom_k(1, by=[(pl.col("quantile") - 0.5).abs(), "quantile"])
         self.key: dict[str, Any] = rows.row(0, named=True) if len(rows) else {}

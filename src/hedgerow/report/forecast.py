@@ -32,7 +32,8 @@ def plot_forecast(
 ) -> Axes:
     """The forecast and the outcome, with any intervals, or with a fan for quantile forecasts.
 
-    For class probabilities, it shows the probability that was given to the class that happened.
+    Unless a horizon is chosen, each time shows the freshest forecast for it, so the line runs on into the
+    future. For class probabilities, it shows the probability that was given to the class that happened.
 
     Args:
         result: What `combine` returned, or one of its `parts`.
@@ -48,9 +49,13 @@ def plot_forecast(
 def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axes:
     if not focus.key:
         return axes.blank(axes.framed(ax, "Forecast and outcome"), "The table has no rows.")
-    is_classes, rows = focus.view.kind == "classes", focus.rows
+    is_classes = focus.view.kind == "classes"
+    rows = focus.rows.filter(pl.col("horizon") == pl.col("horizon").min().over("time"))
+    which = focus.words("series", "horizon")
+    if rows["horizon"].n_unique() > 1:
+        which = joined(focus.words("series"), "freshest forecasts")
     if is_classes and not (rows["y"] == 1).any():
-        return _draw_latest_classes(focus, ax)
+        return _draw_latest_classes(rows, focus.words("series"), ax)
     rows = rows.filter(y=1) if is_classes else rows
     times = rows["time"].unique().sort()
     shown = len(times) if last is None else min(last, len(times))
@@ -58,7 +63,7 @@ def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axe
     bins = Bins(table["time"], _POINTS)
     extent = f"latest {shown:,} of {len(times):,}" * (shown < len(times))
     title = "Probability given to what happened" if is_classes else "Forecast and outcome"
-    ax = axes.framed(ax, title, joined(focus.words("series", "horizon"), extent, "averaged" * bins.is_coarse))
+    ax = axes.framed(ax, title, joined(which, extent, "averaged" * bins.is_coarse))
 
     pauses = gaps(bins.last)
     x = np.insert(bins.last, pauses, bins.last[pauses])
@@ -108,10 +113,10 @@ def _lines_and_bands(focus: Focus, rows: pl.DataFrame) -> tuple[pl.DataFrame, Ba
     return rows.group_by("time").agg(pl.col("y").mean(), **columns), bands
 
 
-def _draw_latest_classes(focus: Focus, ax: Axes | None) -> Axes:
-    latest = focus.rows.filter(pl.col("time") == pl.col("time").max())
+def _draw_latest_classes(rows: pl.DataFrame, which: str, ax: Axes | None) -> Axes:
+    latest = rows.filter(pl.col("time") == pl.col("time").max())
     latest = latest.sort("combined", descending=True, nulls_last=True).head(_CLASSES)
-    ax = axes.framed(ax, "Latest probabilities", focus.words("series", "horizon"))
+    ax = axes.framed(ax, "Latest probabilities", which)
     ax.barh(range(len(latest)), latest["combined"].to_numpy(), color=COMBINED, height=0.6)
     axes.name_rows(ax, [shortened(name) for name in latest["class"]])
     ax.set_xlim(0, 1)

@@ -49,10 +49,10 @@ def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
 
     entries: axes.Entries = [
         (
-            ax.plot(x, ours, color=COMBINED, linewidth=2.4, marker=marker, zorder=4)[0],
+            ax.plot(x, ours, color=COMBINED, linewidth=3, marker=marker, zorder=1.9)[0],
             f"combined: {figure(ours[-1])}",
         ),
-        (ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1, zorder=3), "plain mean"),
+        (ax.axhline(0, color=NEUTRAL, linestyle="--", linewidth=1.1, zorder=1.8), "plain mean"),
     ]
     for k, look in focus.named.items():
         line = ax.plot(x, theirs[:, k], color=look.colour, dashes=look.dashes, linewidth=1.3, marker=marker)[

@@ -25,8 +25,8 @@ CAPTIONS = {
     "series": "Where the change is negative, combining beat the plain mean.",
     "every regret": "Each dot has its own weights, and is set against its own best expert.",
     "comparison": "Bars to the left beat the plain mean.",
-    "spectrum": "Rows that lean the same way raise the variance in that direction.",
-    "scores": "A planted group shows as a second hump on the right.",
+    "spectrum": "A large group raises a direction above the limit. A small one may show only in the scores.",
+    "scores": "An ordinary row scores about 1. The data's own clusters can make humps too.",
 }
 
 

@@ -1,0 +1,100 @@
+import importlib
+import pickle
+import sys
+
+import numpy as np
+import pytest
+
+import hedgerow as hr
+
+pytest.importorskip("river")
+
+from river import base, checks, datasets, dummy, evaluate, linear_model, metrics, preprocessing, stats
+
+from hedgerow.integrations.river import CombiningRegressor
+
+
+def models():
+    learners = [linear_model.LinearRegression(intercept_lr=rate) for rate in (0.01, 0.1)]
+    return [*(preprocessing.StandardScaler() | m for m in learners), dummy.StatisticRegressor(stats.Mean())]
+
+
+class Reader(base.Regressor):
+    """Predicts one feature, or None without it."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def learn_one(self, x, y):
+        pass
+
+    def predict_one(self, x):
+        return x.get(self.name)
+
+
+@pytest.mark.parametrize("rule", ["auto", hr.MLPoly()], ids=str)
+def test_rivers_own_checks(rule):
+    model = CombiningRegressor(models(), rule)
+    assert not model._unit_test_skips()
+    checks.check_estimator(model)
+
+
+@pytest.mark.parametrize("rule", ["auto", "mlpoly", "ridge"])
+def test_it_equals_a_back_test_of_the_models_own_predictions(rule):
+    model, alone, ours, theirs, outcomes = CombiningRegressor(models(), rule), models(), [], [], []
+    for x, y in datasets.TrumpApproval().take(150):
+        ours.append(model.predict_one(x))
+        theirs.append([m.predict_one(x) for m in alone])
+        outcomes.append(y)
+        for m in (model, *alone):
+            m.learn_one(x, y)
+    np.testing.assert_allclose(ours, hr.replay(theirs, outcomes, rule=rule).predictions, rtol=1e-9)
+
+
+def test_predicting_changes_nothing():
+    asked, quiet = (CombiningRegressor([Reader(name) for name in "abc"]) for _ in range(2))
+    for row in np.random.default_rng(0).normal(size=(30, 4)).tolist():
+        asked.predict_one({"a": 1e6, "b": -3.0})
+        for model in (asked, quiet):
+            model.learn_one(dict(zip("abc", row, strict=False)), row[3])
+    assert pickle.dumps(asked) == pickle.dumps(quiet)
+
+
+def test_it_beats_the_plain_mean_in_rivers_evaluation():
+    ours, mean = (
+        evaluate.progressive_val_score(
+            datasets.TrumpApproval(), CombiningRegressor(models(), rule), metrics.MAE()
+        )
+        for rule in ("auto", "mean")
+    )
+    assert ours.get() < mean.get()
+
+
+def test_a_model_with_no_prediction_sleeps():
+    model = CombiningRegressor([Reader("a"), Reader("b")], "mlpoly")
+    assert model.weights == [0.5, 0.5]
+    model.learn_one({"a": 1.0, "b": 5.0}, 1.0)
+    assert model.weights == [1.0, 0.0]
+    assert model.predict_one({"b": 7.0}) == 7.0
+
+
+def test_a_clone_is_untrained_unless_asked():
+    model = CombiningRegressor([dummy.StatisticRegressor(stats.Mean())], "mlpoly")
+    model.learn_one({}, 4.0)
+    assert model.clone().predict_one({}) == 0.0
+    assert model.clone(include_attributes=True).predict_one({}) == 4.0
+    assert model.clone({"rule": "boa"}).combiner.rule == hr.BOA()
+
+
+def test_bad_arguments_are_explained():
+    with pytest.raises(hr.InputError, match="models is empty"):
+        CombiningRegressor([])
+    with pytest.raises(hr.InputError, match="model 1 is not a river regressor"):
+        CombiningRegressor([Reader("a"), preprocessing.StandardScaler()])
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "river", None)
+    monkeypatch.delitem(sys.modules, "hedgerow.integrations.river")
+    with pytest.raises(hr.MissingExtraError, match=r"pip install .*\[river\]"):
+        importlib.import_module("hedgerow.integrations.river")
