@@ -58,3 +58,9 @@ def test_refusals(tmp_path, text, message):
     (tmp_path / "x").write_text(text)
     with pytest.raises(InputError, match=message):
         read_vectors(tmp_path / "x")
+
+
+def test_an_id_beside_numbered_counts(tmp_path):
+    (tmp_path / "x.csv").write_text("doc,x0,x1\n70,1,5\n12,2,3\n31,7,9\n")
+    matrix, others = read_vectors(tmp_path / "x.csv")
+    assert (matrix.shape, others.columns) == ((3, 2), ["doc"])

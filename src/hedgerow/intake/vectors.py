@@ -105,7 +105,9 @@ def _is_id(column: pl.Series, neighbour: pl.Series) -> bool:
         return False
     if len(column) > 2 and (column.cast(pl.Float64).diff() == 1).all():
         return True
-    return not values.is_whole(neighbour) and column.n_unique() == len(column)
+    fractional = not values.is_whole(neighbour) or (column.dtype.is_integer() and neighbour.dtype.is_float())
+    numbered = neighbour.name[-1:].isdigit() and not column.name[-1:].isdigit()
+    return (fractional or numbered) and column.n_unique() == len(column)
 
 
 def _from_columns(table: Table, names: list[str]) -> Matrix:
