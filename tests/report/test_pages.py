@@ -28,7 +28,8 @@ for (const [name, page] of Object.entries(PAGES)) for (const width of [1200, 360
   const frame = Object.assign(document.createElement("iframe"), {name, width, srcdoc: page});
   document.body.append(frame);
 }
-onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+const all = [...document.querySelectorAll("iframe")];
+onload = () => document.body.textContent = JSON.stringify(all.map(frame => {
   const page = frame.contentDocument, boxes = [page.documentElement, ...page.querySelectorAll(".scroll")];
   return {
     name: frame.name, width: +frame.width, text: page.body.innerText,
@@ -64,7 +65,7 @@ def test_a_page_leads_with_its_verdict_and_needs_nothing_else(pages, odd_panel, 
     verdicts = odd_panel.summary.verdict, comparison.verdict, screening.verdict
     for page, verdict in zip(pages.values(), verdicts, strict=True):
         assert words(page[page.index("<h1") : page.index("</h1>")]).strip() == verdict
-        assert {scheme for scheme in re.findall(r'(?:src|srcset|href)="(\w*)', page)} == {"data"}
+        assert set(re.findall(r'(?:src|srcset|href)="(\w*)', page)) == {"data"}
         assert not re.search(r"<script|url\(|@import", page)
 
 
@@ -84,6 +85,15 @@ def test_suspects_are_listed_by_label(pages, screening):
     assert [
         int(row) for row in re.findall(r"<b>row (\d+)", words(pages["screening"]))
     ] == screening.suspects.tolist()
+
+
+def test_further_kinds_of_forecast_get_their_own_pictures(tmp_path):
+    rows = [(t, e, q, t + (q or 0), t + 0.4) for t in range(9) for e in "ab" for q in (None, 0.1, 0.9)]
+    table = pl.DataFrame(rows, ["time", "expert", "quantile", "forecast", "y"], orient="row")
+    result = hr.combine(table, "mlpoly")
+    _, second = result.parts
+    page = written(result, tmp_path)
+    assert page[page.index(f"The {second} forecasts") :].count("<img") == 1 + (second == "quantile")
 
 
 def test_a_page_without_outcomes_says_so(wide, tmp_path):

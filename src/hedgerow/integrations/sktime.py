@@ -1,6 +1,5 @@
 """Hedgerow's rules in sktime's `OnlineEnsembleForecaster`."""
 
-import sys
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -21,6 +20,8 @@ from sktime.base import BaseObject  # noqa: E402
 from sktime.forecasting.base import ForecastingHorizon  # noqa: E402
 from sktime.forecasting.naive import NaiveForecaster  # noqa: E402
 from sktime.forecasting.online_learning import OnlineEnsembleForecaster  # noqa: E402
+
+_MOST_STEPS = 10**9  # in one update, none of which may expire
 
 
 def _learn(combiner: Combiner, forecasts: NDArray[Any], outcomes: NDArray[Any]) -> None:
@@ -62,7 +63,7 @@ class EnsembleAlgorithm(BaseObject):  # type: ignore[misc]
         checks.whole("n_estimators", n_estimators, 1)
         rule = as_rule(rule)
         rule = replace(rule, correct=False) if isinstance(rule, Auto) else rule
-        self.combiner = Combiner(rule, loss, gradient, max_pending=sys.maxsize)
+        self.combiner = Combiner(rule, loss, gradient, max_pending=_MOST_STEPS)
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -94,6 +95,7 @@ class CombiningForecaster(OnlineEnsembleForecaster):  # type: ignore[misc]
         combiner_: After `fit`, the `Combiner`, whose experts are the forecasters' positions: 0, 1, ...
     """
 
+    weights: NDArray[np.float64]
     _tags: ClassVar[dict[str, Any]] = {"authors": "hedgerow", "maintainers": "hedgerow"}
 
     def __init__(
@@ -108,7 +110,7 @@ class CombiningForecaster(OnlineEnsembleForecaster):  # type: ignore[misc]
         super().__init__(forecasters, n_jobs=n_jobs)
 
     def _fit(self, y: Any, X: Any, fh: Any) -> Self:
-        self.combiner_ = Combiner(self.rule, self.loss, self.gradient, max_pending=sys.maxsize)
+        self.combiner_ = Combiner(self.rule, self.loss, self.gradient, max_pending=_MOST_STEPS)
         super()._fit(y, X, fh)
         self._learned_until = y.index[-1]
         return self

@@ -142,7 +142,7 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
 def change_bars(
     ax: Axes, names: Sequence[Any], changes: NDArray[Any], marks: Sequence[str], **style: Any
 ) -> None:
-    """Named bars of relative change. A huge one is cut so as not to flatten the rest, but labelled in full."""
+    """Named bars of relative change. A huge one is cut, to spare the rest, but labelled in full."""
     finite = np.append(changes[np.isfinite(changes)], 0.0)
     lengths = np.nan_to_num(changes).clip(max=max(3 * abs(finite.min()), 3 * np.median(abs(finite)), 0.1))
     labels = [

@@ -99,7 +99,7 @@ class Focus:
         """None if the stream played no round of this table."""
         streams = self.view.streams
         same = [pl.col(name).eq_missing(self.key[name]) for name in streams.columns if name in self.key]
-        found = streams.select(pl.all_horizontal(same).arg_true()).to_series() if same else []
+        found = streams.select(pl.all_horizontal(same).arg_true()).to_series().to_list() if same else []
         trace = self.view.trace(found[0]) if len(found) else None
         return trace if trace and len(trace.rounds) and trace.experts else None
 

@@ -23,7 +23,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def write_report(subject: Subject, path: FilePath, *, labels: Iterable[Any] | None = None) -> None:
-    """Write one HTML page that needs no other file, no network and no script. It is written whole or not at all.
+    """Write, whole or not at all, one HTML page that needs no other file, no network and no script.
 
     Args:
         subject: What `combine`, `compare` or `screen` returned.
@@ -45,7 +45,7 @@ def write_report(subject: Subject, path: FilePath, *, labels: Iterable[Any] | No
 
 
 def notebook_html(subject: Subject, *, labels: Iterable[Any] | None = None) -> str:
-    """The verdict and the main tables as an HTML fragment, with no plots. The arguments are `write_report`'s."""
+    """The verdict and main tables as an HTML fragment, without plots. Arguments are `write_report`'s."""
     body = _content(subject, labels, is_page=False)[1]
     # The last two classes keep notebooks from reading dollar signs in names as mathematics.
     return str(tag("div", _style("shared.css"), body, class_="hedgerow tex2jax_ignore mathjax_ignore"))
@@ -83,7 +83,7 @@ def _result(result: Result, is_page: bool) -> list[Html]:
     parts.append(section("In pictures", columns(*shown)))
     for kind, other in list(result.parts.items())[1:]:
         plots = plots_of(Focus(other))
-        shshown = [picture(name, plots[name]) for name in ("forecast", "calibration") if name in plots]
+        shown = [picture(name, plots[name]) for name in ("forecast", "calibration") if name in plots]
         parts.append(section(f"The {kind} forecasts", columns(*shown)))
     return [*parts, notes, findings.details(summary)]
 
