@@ -88,12 +88,17 @@ def test_suspects_are_listed_by_label(pages, screening):
 
 
 def test_further_kinds_of_forecast_get_their_own_pictures(tmp_path):
-    rows = [(t, e, q, t + (q or 0), t + 0.4) for t in range(9) for e in "ab" for q in (None, 0.1, 0.9)]
-    table = pl.DataFrame(rows, ["time", "expert", "quantile", "forecast", "y"], orient="row")
-    result = hr.combine(table, "mlpoly")
-    _, second = result.parts
-    page = written(result, tmp_path)
-    assert page[page.index(f"The {second} forecasts") :].count("<img") == 1 + (second == "quantile")
+    header = "reference_date,horizon,target_end_date,output_type,output_type_id,value\n"
+    for team, base in (("a", 1), ("b", 2)):
+        kinds = f"quantile,0.1,{base}", f"quantile,0.9,{base + 5}", f"mean,NA,{base + 2}"
+        folder = tmp_path / "hub" / "model-output" / team
+        folder.mkdir(parents=True)
+        rows = "".join(f"2024-01-06,1,2024-01-13,{kind}\n" for kind in kinds)
+        (folder / f"2024-01-06-{team}.csv").write_text(header + rows)
+    (tmp_path / "hub" / "target-data").mkdir()
+    (tmp_path / "hub" / "target-data" / "time-series.csv").write_text("date,observation\n2024-01-13,4\n")
+    page = written(hr.combine(tmp_path / "hub", "mlpoly"), tmp_path)
+    assert re.findall('alt="([^"]+)"', page[page.index("The point forecasts") :]) == ["Forecast and outcome"]
 
 
 def test_a_page_without_outcomes_says_so(wide, tmp_path):

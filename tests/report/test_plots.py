@@ -82,7 +82,7 @@ def test_quantiles_make_a_fan_and_are_checked_against_their_levels(quantiles):
         "0.1 to 0.9",
         "0.25 to 0.75",
     ]
-    assert "quantile 0.9" in texts(report.plot_weights(quantiles, quantile=0.9))
+    assert "quantile 0.9; averaged in runs" in texts(report.plot_weights(quantiles, quantile=0.9))
     combined, mean = (line.get_xydata() for line in report.plot_calibration(quantiles).lines[:2])
     np.testing.assert_allclose(combined, np.transpose([LEVELS, LEVELS]), atol=0.15)
     assert (mean[:, 1] > combined[:, 1]).all()
