@@ -185,7 +185,7 @@ def optimised(
         for value in (*module.functions, *module.global_variables):
             if not value.is_declaration and value.name not in entries:
                 value.linkage = "internal"
-                if value.is_function:
+                if value.is_function and blocks:  # else LLVM chooses, and compiles far less
                     value.add_function_attribute("alwaysinline")
         options = binding.PipelineTuningOptions(speed_level=2)
         options.loop_vectorization = options.slp_vectorization = False

@@ -31,15 +31,6 @@ def middle(x: Vector, awake: Vector) -> tuple[float, float]:
     return low, high
 
 
-@compiled
-def median(x: Vector, awake: Vector, weights: Vector) -> float:
-    """The median of the awake experts, and weights that give it."""
-    low, high = middle(x, awake)
-    lower, upper = (awake > 0.0) & (x == low), (awake > 0.0) & (x == high)
-    weights[:] = lower * (0.5 / total(lower)) + upper * (0.5 / total(upper))
-    return 0.5 * (low + high)
-
-
 class Constant(Weigher):
     def score(self, awake: Vector, scores: Vector) -> None:
         scores[:] = self.prior
@@ -50,7 +41,10 @@ class Constant(Weigher):
 
 class Middle(Forecaster):
     def issue(self, round: Round, context: Context, weights: Vector) -> float:
-        return median(round.x, round.awake, weights)
+        low, high = middle(round.x, round.awake)
+        lower, upper = (round.awake > 0.0) & (round.x == low), (round.awake > 0.0) & (round.x == high)
+        weights[:] = lower * (0.5 / total(lower)) + upper * (0.5 / total(upper))
+        return 0.5 * (low + high)
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from hedgerow.rules.weigher import Weigher, exponentiate, faded
 
 
 class MultiRate(Weigher):
+    caution: float  # extra variance, as a share of V
     regret: Vector
     squares: Vector
 
     def score(self, awake: Vector, scores: Vector) -> None:
-        scores[:] = self.regret * sqrt(self.log_count / (self.squares + TINY))
+        scores[:] = self.regret * sqrt(self.log_count / (1.0 + self.caution) / (self.squares + TINY))
         exponentiate(scores, awake > 0.0)
         scores *= self.prior
 

@@ -13,6 +13,7 @@ from hedgerow.engine.run import Work, run
 from hedgerow.engine.tape import changed
 from hedgerow.lanes.native import bind
 from hedgerow.rules.auto.pool import FEWEST, Bucket, Folding
+from hedgerow.rules.auto.tuning import tune
 from hedgerow.tables.streams import Layout
 from hedgerow.tables.timing import NEVER, among
 
@@ -65,9 +66,7 @@ class Pool:
         folding.length, folding.horizons = len(self.keys), integers(self.keys["horizon"].to_numpy())
         folding.buckets = Bucket.zeros(width, len(self.keys))
         folding.buckets.data[...] = self.buckets.data
-        from hedgerow.rules.auto.rule import KNOBS
-
-        folding.knobs = KNOBS
+        tune(folding.tuning)
         bind(folding, "run")()
         return Pool(self.keys, folding.buckets)
 

@@ -17,14 +17,14 @@ class Memory(Record):
     errors: Clues
 
     def clues(
-        self, out: Vector, forecast: float, first: float, second: float, scale: float, reach: float
+        self, out: Vector, forecast: float, pool: float, mean: float, scale: float, reach: float
     ) -> None:
         """Moving averages of errors, then how far `forecast` is from four others, in typical errors."""
         out[:] = self.errors
         out[4] = self.outcome - forecast
         out[5] = self.forecast - forecast
-        out[6] = first - forecast
-        out[7] = second - forecast
+        out[6] = pool - forecast
+        out[7] = mean - forecast
         is_ready = self.rounds > 0.0 and scale > 0.0
         out[:] = where(is_ready, minimum(maximum(out / scale, -reach), reach), 0.0)
 

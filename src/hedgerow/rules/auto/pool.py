@@ -6,27 +6,13 @@ that their sums are exact, and so the same in any order, on any number of thread
 
 from typing import Annotated, Any
 
-from hedgerow.lanes import (
-    Integers,
-    Outside,
-    Record,
-    Square,
-    Vector,
-    Width,
-    compiled,
-    copy,
-    maximum,
-    minimum,
-    rint,
-    sqrt,
-    total,
-    where,
-)
+from hedgerow.lanes import Integers, Outside, Record, Square, Vector, Width, compiled, copy, rint, sqrt, total
 from hedgerow.rules.auto.memory import CLUES, Clues
+from hedgerow.rules.auto.tuning import Tuning
 from hedgerow.rules.weigher import faded
 
 FEWEST = 2  # outcomes in a bucket, for it to count
-_GRAIN = 2.0**20
+_GRAIN = 2.0**24
 _SWEEPS = 4
 
 
@@ -48,43 +34,41 @@ class Bucket(Record):
     coefficients: Clues
     gram: Annotated[Square, Width(CLUES)]
 
-    def add(
-        self, regret: Vector, awake: Vector, clues: Vector, residual: float, delay: float, knobs: Vector
-    ) -> None:
+    def add(self, regret: Any, awake: Vector, clues: Vector, residual: float, delay: int) -> None:
         self.count += 1.0
         self.delays += delay
-        self.regret += _exact(minimum(maximum(regret, -knobs[1]), knobs[1]))
+        self.regret += _exact(regret)
         self.present += _exact(awake)
         self.moments += _exact(clues * residual)
         for j in range(CLUES):
             row = self.gram[j]
             row += _exact(clues[j] * clues)
 
-    def fold(self, past: "Bucket", knobs: Vector) -> None:
-        """Turn these sums into the running ones, given those of the bucket before."""
-        streams, slowness = self.count, 1.0 + self.delays / self.count
-        self.rounds = faded(past.rounds, knobs[2]) + 1.0
-        self.regret += faded(past.regret, knobs[2])
-        self.present += faded(past.present, knobs[2])
-        self.moments += faded(past.moments, knobs[3])
+    def fold(self, past: "Bucket", tuning: Tuning) -> None:
+        """Turn these sums into the running ones, given those of the bucket before.
+
+        Series are related, so n of them count as √n independent ones.
+        """
+        self.rounds = faded(past.rounds, tuning.slow_forget) + 1.0
+        self.regret += faded(past.regret, tuning.slow_forget)
+        self.present += faded(past.present, tuning.slow_forget)
+        self.moments += faded(past.moments, tuning.quick_forget)
         self.coefficients[:] = past.coefficients
         for j in range(CLUES):
             row = self.gram[j]
-            row += faded(past.gram[j], knobs[3])
-        penalty = knobs[4] * slowness * sqrt(streams)
-        for step in range(_SWEEPS * CLUES):  # Gauss–Seidel, from the previous solution
+            row += faded(past.gram[j], tuning.quick_forget)
+        penalty = tuning.penalty * tuning.slowness(self.delays / self.count) * sqrt(self.count)
+        for step in range(_SWEEPS * CLUES):  # ridge regression by Gauss–Seidel, from the previous solution
             j = step % CLUES
             old, row = self.coefficients[j], self.gram[j]
             gap = self.moments[j] - total(row * self.coefficients) - penalty * old
             self.coefficients[j] = faded(old + gap / (row[j] + penalty), 0.0)
         self.is_folded = 1.0
 
-    def exponents(self, out: Vector, knobs: Vector) -> None:
+    def exponents(self, out: Vector, tuning: Tuning) -> None:
         """The log-weight of each expert: its average regret, shrunk, times the evidence behind it."""
-        evidence = self.rounds * sqrt(self.count) / (1.0 + self.delays / self.count)
-        out[:] = where(
-            self.present > 0.0, (knobs[5] * evidence) * self.regret / (self.present + self.count), 0.0
-        )
+        evidence = self.rounds * sqrt(self.count) / tuning.slowness(self.delays / self.count)
+        out[:] = evidence * self.regret / (self.present + self.count)
 
 
 class Folding(Record):
@@ -94,7 +78,7 @@ class Folding(Record):
     buckets: Annotated[Bucket, Outside]
     horizons: Integers
     nothing: Bucket
-    knobs: Annotated[Vector, Width(32)]
+    tuning: Tuning
 
     def run(self) -> None:
         for i in range(self.length):
@@ -105,4 +89,4 @@ class Folding(Record):
             if bucket.count < FEWEST:
                 copy(bucket, past)
             else:
-                bucket.fold(past, self.knobs)
+                bucket.fold(past, self.tuning)

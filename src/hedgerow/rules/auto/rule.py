@@ -1,20 +1,17 @@
 """The default rule's settings and its certificate."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules.auto.memory import RATES
 from hedgerow.rules.auto.top import Top
+from hedgerow.rules.auto.tuning import TUNING, tune
 from hedgerow.rules.exponential import exponential_proof
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.rule import Proof, Rule
-
-KNOBS = np.zeros(32)
-KNOBS[:20] = [4, 4, 0.2, 0.005, 20, 0.3, 3, 1, 6, 30, 0.005, 0.1, 0.05, 0.1, 0.1, 0.01, 0.01, 1, 1, 1]
 
 
 @dataclass(frozen=True)
@@ -48,17 +45,16 @@ class Auto(Rule):
         stack = forecaster.stack
         forecaster.stays_inside, stack.corrects = self.inside, self.correct
         forecaster.memory.rates[: len(RATES)] = stack.memory.rates[: len(RATES)] = RATES
-        stack.recent.forget, stack.nimble.forget, stack.leader.forget = KNOBS[12:15]
-        stack.shuns_median = not self.correct and loss.limits == (0, 1)
-        stack.leader.temperature = 1.0
-        for weigher, forget in ((stack.blender, KNOBS[15]), (stack.hedger, KNOBS[16])):
-            weigher.forget, weigher.prior, weigher.log_count = forget, 1.0, np.log(weigher.width)
-        stack.blender.prior[0], stack.blender.prior[2], stack.hedger.prior[1] = KNOBS[17:20]
+        for weigher in (stack.smooth, stack.sparse, stack.blender, stack.hedger):
+            weigher.forget = TUNING["slow_forget"]
+        stack.leader.forget, stack.hedger.q = TUNING["quick_forget"], 1.0
+        for weigher in (stack.blender, stack.hedger):
+            weigher.prior, weigher.log_count = 1.0, math.log(weigher.width)
         if loss.mixable_rate:
             forecaster.last.is_fixed, forecaster.last.temperature = True, 1.0 / loss.mixable_rate
 
     def equip(self, context: Any) -> None:
-        context.both, context.knobs = 1.0, KNOBS
+        tune(context.tuning)
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         last = streams.forecaster.last

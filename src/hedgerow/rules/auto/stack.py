@@ -2,10 +2,24 @@
 
 from typing import Annotated, Any
 
-from hedgerow.lanes import Count, Extra, Integers, Outside, Record, Vector, Width, sqrt, total
+from hedgerow.lanes import (
+    Count,
+    Extra,
+    Integers,
+    Outside,
+    Record,
+    Vector,
+    Width,
+    maximum,
+    minimum,
+    sqrt,
+    total,
+)
+from hedgerow.losses.judge import TINY
 from hedgerow.rules.auto.guard import GuardedRound
 from hedgerow.rules.auto.memory import CLUES, Clues, Memory
 from hedgerow.rules.auto.pool import Bucket
+from hedgerow.rules.auto.tuning import Tuning
 from hedgerow.rules.exponential import Exponential
 from hedgerow.rules.forecaster import Context
 from hedgerow.rules.mlewa import MultiRate
@@ -13,10 +27,10 @@ from hedgerow.rules.mlpoly import Polynomial
 from hedgerow.rules.regression import Regression
 from hedgerow.rules.weigher import average, exponentiate
 
-MEAN, MEDIAN, POOL, STEADY, RECENT, NIMBLE, LEADER = range(7)
-CANDIDATES = 7
+MEAN, POOL, SMOOTH, SPARSE, LEADER = range(5)
+CANDIDATES, CHOICES = 5, 3
 Candidates = Annotated[Vector, Width(CANDIDATES)]
-Pair = Annotated[Vector, Width(2)]
+Choices = Annotated[Vector, Width(CHOICES)]  # no correction; the pool's; the pool's and the series' own
 
 
 class StackRound(GuardedRound):
@@ -25,112 +39,113 @@ class StackRound(GuardedRound):
     pooled_shift: float
     proposals: Candidates
     offered: Candidates
-    own_clues: Clues
-    choices: Pair  # without and with the correction
+    clues: Clues
+    choices: Choices
 
 
 class StackContext(Context):
     scouting: int  # whether this pass only fills the buckets
     buckets: Annotated[Bucket, Outside]
     final_tags: Integers  # each stream's latest bucket
+    tuning: Tuning
     shares: Annotated[Vector, Count(CANDIDATES)]  # each candidate's weights
     blend: Candidates
-    pair: Pair
-    both: Pair
-    knobs: Annotated[Vector, Width(32)]
+    hedge: Choices
     wide_x: Annotated[Vector, Extra(2)]
     wide_awake: Annotated[Vector, Extra(2)]
     wide_work: Annotated[Vector, Extra(2)]
 
+    def advice(self) -> int:
+        """The folded bucket that the current row may read, or 0. A negative tag stands for a stream's end."""
+        if not self.buckets:
+            return 0
+        tag: int = self.tag if self.tag >= 0 else self.final_tags[-1 - self.tag]
+        return tag if self.buckets[tag].is_folded else 0
+
 
 class Stack(Record):
     corrects: int
-    shuns_median: int  # whose weights would differ from one class to the next
-    steady: MultiRate
-    recent: MultiRate
-    nimble: Polynomial
+    rounds: float
+    spreads: float  # the sum of the experts' spreads
+    usual_loss: float
+    smooth: MultiRate
+    sparse: Polynomial
     leader: Exponential
     blender: Annotated[MultiRate, Width(CANDIDATES)]
     memory: Memory
     regression: Annotated[Regression, Width(CLUES)]
-    hedger: Annotated[MultiRate, Width(2)]
+    hedger: Annotated[Exponential, Width(CHOICES)]
 
     def admit(self, prior: Vector) -> None:
-        self.steady.admit(prior)
-        self.recent.admit(prior)
-        self.nimble.admit(prior)
+        self.smooth.admit(prior)
+        self.sparse.admit(prior)
         self.leader.admit(prior)
 
-    def propose(self, round: StackRound, context: StackContext) -> None:
+    def blend(self, round: StackRound, context: StackContext, weights: Vector) -> None:
+        """Set `round.base`, a weighted average of the experts, and write its weights."""
         x, trust, shares, proposals = round.x, round.trust, context.shares, round.proposals
-        round.offered[:] = 1.0
-        proposals[MEAN], proposals[MEDIAN], proposals[POOL] = round.mean, round.median, round.mean
-        proposals[STEADY] = self.steady.mix(x, trust, shares[STEADY])
-        proposals[RECENT] = self.recent.mix(x, trust, shares[RECENT])
-        proposals[NIMBLE] = self.nimble.mix(x, trust, shares[NIMBLE])
+        proposals[:] = round.mean
+        proposals[SMOOTH] = self.smooth.mix(x, trust, shares[SMOOTH])
+        proposals[SPARSE] = self.sparse.mix(x, trust, shares[SPARSE])
         proposals[LEADER] = self.leader.mix(x, trust, shares[LEADER])
-        shares[POOL][:] = 0.0
-        round.offered[POOL], round.offered[MEDIAN] = 0.0, 1.0 - self.shuns_median
-
-    def consult(self, round: StackRound, context: StackContext, bucket: Bucket) -> None:
-        weights = context.shares[POOL]
-        bucket.exponents(weights, context.knobs)
-        exponentiate(weights, round.trust > 0.0)
-        weights *= round.trust * self.steady.prior
-        round.proposals[POOL] = average(round.x, weights, total(weights))
-        round.offered[POOL] = 1.0
-
-    def issue(self, round: StackRound, context: Any, weights: Vector, low: float, high: float) -> float:
-        """Write the weights behind `round.base`, and return it with its correction, between two limits."""
-        self.propose(round, context)
-        tag = (
-            context.tag
-            if context.tag >= 0 or not context.final_tags
-            else context.final_tags[-1 - context.tag]
-        )
-        is_pooled = bool(context.buckets) and tag > 0 and context.buckets[tag].is_folded > 0.0
-        if is_pooled:
-            self.consult(round, context, context.buckets[tag])
-        base = self.blender.mix(round.proposals, round.offered, context.blend)
+        advice, pooled = context.advice(), shares[POOL]
+        round.offered[:] = 1.0
+        round.offered[POOL] = advice > 0
+        pooled[:] = 0.0
+        if advice:
+            context.buckets[advice].exponents(pooled, context.tuning)  # type: ignore[index]
+            exponentiate(pooled, trust > 0.0)
+            pooled *= trust * self.leader.prior
+            proposals[POOL] = average(x, pooled, total(pooled))
+        round.base = self.blender.mix(proposals, round.offered, context.blend)
         weights[:] = 0.0
         for candidate in range(CANDIDATES):
-            weights += context.blend[candidate] * context.shares[candidate]
-        round.base = base
-        if not self.corrects:
-            return base
-        clues = round.own_clues
-        self.memory.clues(clues, base, round.proposals[POOL], round.mean, round.scale, context.knobs[6])
-        round.pooled_shift = total(context.buckets[tag].coefficients * clues) if is_pooled else 0.0
-        shift = round.scale * (round.pooled_shift + self.regression.predict(clues))
-        round.choices[:] = base
-        round.choices[1] = min(max(base + shift, low), high)
-        return self.hedger.mix(round.choices, context.both, context.pair)
+            weights += context.blend[candidate] * shares[candidate]
 
-    def learn(self, round: StackRound, context: Any, y: float, losses: Vector, typical: float) -> None:
-        """`y` is the outcome as the guard let it through, `losses` are the experts' regrets for it."""
-        x, trust, proposals, work = round.x, round.trust, round.proposals, context.work
-        self.leader.temperature = context.knobs[7] * (1.0 + context.delay)
-        self.leader.update(losses)
-        unit = round.trust * (1.0 / sqrt(typical))
-        context.regrets(work, y, proposals[STEADY], x, unit)
-        self.steady.update(work)
-        context.regrets(work, y, proposals[RECENT], x, unit)
-        self.recent.update(work)
-        context.regrets(work, y, proposals[NIMBLE], x, unit)
-        self.nimble.update(work)
-        context.regrets(context.blend, y, round.base, proposals, round.offered * (1.0 / sqrt(typical)))
-        self.blender.update(context.blend)
+    def correct(self, round: StackRound, context: Any, low: float, high: float) -> float:
+        """`round.base` with its correction, which does not carry it past `low` or `high`."""
         if not self.corrects:
-            return
-        context.regrets(context.pair, y, round.stacked, round.choices, 1.0 / sqrt(typical))
-        self.hedger.update(context.pair)
+            return round.base
+        base, clues, choices, advice = round.base, round.clues, round.choices, context.advice()
+        self.memory.clues(clues, base, round.proposals[POOL], round.mean, round.scale, context.tuning.reach)
+        round.pooled_shift = total(context.buckets[advice].coefficients * clues) if advice else 0.0
+        choices[:] = round.pooled_shift + self.regression.predict(clues)
+        choices[0], choices[1] = 0.0, round.pooled_shift
+        unrest = round.spread * self.rounds / (self.spreads + TINY)  # past errors say less in unusual times
+        shifts = choices * (round.scale / sqrt(max(unrest, 1.0)))
+        choices[:] = minimum(maximum(base + shifts, min(low, base)), max(high, base))
+        return self.hedger.mix(choices, self.hedger.prior, context.hedge)
+
+    def learn(self, round: StackRound, context: Any, y: float, plain: Vector, unit: float) -> None:
+        """`y` is the outcome as the guard let it through, `unit` a typical loss, and `plain` the experts'
+        true regrets in that unit."""
+        slowness, proposals, work = context.tuning.slowness(context.delay), round.proposals, context.work
+        self.leader.temperature = slowness
+        self.smooth.caution = slowness - 1.0
+        self.blender.caution = slowness * context.tuning.blend_caution - 1.0
+        self.leader.update(plain)
+        context.regrets(work, y, proposals[SMOOTH], round.x, round.trust * (1.0 / unit))
+        self.smooth.update(work)
+        context.regrets(work, y, proposals[SPARSE], round.x, round.trust * (1.0 / unit))
+        self.sparse.update(work)
+        context.regrets(context.blend, y, round.base, proposals, round.offered * (1.0 / unit))
+        self.blender.update(context.blend)
+        if self.corrects:
+            self.learn_correction(round, context, y, unit, slowness)
+
+    def learn_correction(
+        self, round: StackRound, context: Any, y: float, unit: float, slowness: float
+    ) -> None:
+        tuning = context.tuning
+        self.rounds += 1.0
+        self.spreads += round.spread
+        self.usual_loss += (unit - self.usual_loss) * max(tuning.quick_forget, 1.0 / self.rounds)
+        context.plain_regrets(context.hedge, y, round.stacked, round.choices, self.hedger.prior)
+        context.hedge[:] = minimum(maximum(context.hedge / self.usual_loss, -1e6), 1e6)
+        self.hedger.temperature = 0.5 * slowness
+        self.hedger.update(context.hedge)
         if round.scale > 0.0:
-            shift = round.scale * (round.pooled_shift + self.regression.predict(round.own_clues))
-            residual = min(
-                max(context.judge.residual(y, round.base + shift, round.scale), -context.knobs[8]),
-                context.knobs[8],
-            )
-            self.regression.learn(
-                round.own_clues, residual, context.knobs[9] * (1.0 + context.delay), context.knobs[10]
-            )
+            shift = round.scale * (round.pooled_shift + self.regression.predict(round.clues))
+            residual = tuning.clip(context.judge.residual(y, round.base + shift, round.scale))
+            self.regression.learn(round.clues, residual, tuning.penalty * slowness, tuning.slow_forget)
         self.memory.learn(y, round.base)

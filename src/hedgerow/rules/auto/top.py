@@ -3,10 +3,11 @@
 import math
 from typing import Annotated, Any
 
-from hedgerow.lanes import Extra, Vector, head, largest, smallest, sqrt, total, where
+from hedgerow.lanes import Extra, Vector, head, largest, maximum, minimum, smallest, sqrt, total, where
+from hedgerow.losses.judge import TINY
 from hedgerow.rules.auto.guard import Guard
-from hedgerow.rules.auto.memory import Memory
-from hedgerow.rules.auto.stack import MEAN, MEDIAN, Stack, StackContext, StackRound
+from hedgerow.rules.auto.memory import Clues, Memory
+from hedgerow.rules.auto.stack import MEAN, Stack, StackContext, StackRound
 from hedgerow.rules.exponential import Exponential
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.weigher import average, faded
@@ -28,11 +29,15 @@ class Cautious(Exponential):
 
 class TopRound(StackRound):
     plain_mean: float
-    typical_loss: float
+    recent_loss: float
+    mean_clues: Clues
 
 
 class Top(Forecaster):
-    """In the last rule, the two lanes after the experts' are the plain mean and the stack."""
+    """In the last rule, the two lanes after the experts' are the plain mean and the stack.
+
+    What the pool is told comes from the guard and from the mean's errors, which the pool cannot affect.
+    """
 
     round_type = TopRound
     context_type = StackContext
@@ -40,7 +45,7 @@ class Top(Forecaster):
     stays_inside: int
     losses: float  # a fading sum of the experts' average loss
     guard: Guard
-    memory: Memory  # of the mean's errors. Like the guard, it does not depend on the pool.
+    memory: Memory
     stack: Stack
     last: Annotated[Cautious, Extra(2)]
 
@@ -53,12 +58,14 @@ class Top(Forecaster):
         self.last.admit(wide)
 
     def limits(self, round: TopRound, context: Any) -> tuple[float, float]:
-        lowest = smallest(where(round.awake > 0.0, round.x, math.inf))
+        """How far a correction may go: not below 0, nor above a probability's 1, unless outcomes have."""
+        highest = largest(where(round.awake > 0.0, round.x, -math.inf))
         if self.stays_inside:
-            return lowest, largest(where(round.awake > 0.0, round.x, -math.inf))
-        return context.judge.low if self.guard.has_negative else min(0.0, lowest), context.judge.high
+            return smallest(where(round.awake > 0.0, round.x, math.inf)), highest
+        high = context.judge.high if self.guard.is_varied else max(self.guard.peak, highest)
+        return context.judge.low if self.guard.has_negative else 0.0, high
 
-    def spread_out(self, round: TopRound, context: Any) -> None:
+    def widen(self, round: TopRound, context: Any) -> None:
         x, awake = context.wide_x, context.wide_awake
         head(x, self.width)[:] = round.x
         head(awake, self.width)[:] = round.awake
@@ -66,46 +73,48 @@ class Top(Forecaster):
         awake[self.width], awake[self.width + 1] = 1.0, 1.0
 
     def issue(self, round: TopRound, context: Any, weights: Vector) -> float:
-        self.guard.inspect(round, context, context.shares[MEDIAN], context.shares[MEAN])
-        round.typical_loss = self.losses / self.guard.weight if self.guard.weight > 0.0 else 0.0
-        if context.buckets:
-            self.memory.clues(round.clues, round.mean, round.mean, round.mean, round.scale, context.knobs[6])
+        self.guard.inspect(round, context, context.shares[MEAN])
+        round.recent_loss = self.losses / (self.guard.weight + TINY)
+        mean = round.mean
+        self.memory.clues(round.mean_clues, mean, mean, mean, round.scale, context.tuning.reach)
         if context.scouting:
-            return round.mean
+            return mean
+        self.stack.blend(round, context, weights)
         low, high = self.limits(round, context)
-        round.stacked = self.stack.issue(round, context, weights, low, high)
+        round.stacked = self.stack.correct(round, context, low, high)
         context.work[:] = round.awake
         round.plain_mean = average(round.x, context.work, total(round.awake))
-        self.spread_out(round, context)
+        self.widen(round, context)
         shares = context.wide_work
-        forecast = self.last.mix(context.wide_x, context.wide_awake, shares)
+        forecast: float = self.last.mix(context.wide_x, context.wide_awake, shares)
         on_mean, on_stack = shares[self.width], shares[self.width + 1]
         weights[:] = on_stack * weights + on_mean * context.work + head(shares, self.width)
         round.correction = on_stack * (round.stacked - round.base)
-        return min(max(forecast, context.judge.low), context.judge.high)
+        return min(max(forecast, context.judge.low), context.judge.high)  # type: ignore[no-any-return]
 
     def learn(self, round: TopRound, context: Any) -> None:
-        y, regret = self.guard.learn(round, context.outcome, context), context.regret
+        y, regret = self.guard.learn(round, context), context.regret
         loss = context.plain_regrets(regret, y, round.mean, round.x, round.awake)
         loss = abs(loss - total(regret) / total(round.awake))
-        self.losses = faded(self.losses, 0.1) + loss
+        self.losses = faded(self.losses, context.tuning.scale_forget) + loss
         self.memory.learn(y, round.mean)
-        typical = round.typical_loss + (loss - round.typical_loss) * max(
-            context.knobs[11], 1.0 / (round.issued_after + 1.0)
-        )
-        if typical > 1e-290:
-            regret /= typical
+        unit = 0.5 * (round.recent_loss + loss) if round.issued_after else loss
+        if unit > 1e-290:
+            regret /= unit
             if not context.scouting:
-                self.stack.learn(round, context, y, regret, typical)
+                self.stack.learn(round, context, y, regret, unit)
             elif context.tag > 0:
-                residual = context.judge.residual(y, round.mean, round.scale) if round.scale > 0.0 else 0.0
-                residual = min(max(residual, -context.knobs[8]), context.knobs[8])
-                context.buckets[context.tag].add(
-                    regret, round.awake, round.clues, residual, float(context.delay), context.knobs
-                )
+                self.report(round, context, y)
         if not context.scouting:
-            self.spread_out(round, context)
-            context.plain_regrets(
-                context.wide_work, context.outcome, round.forecast, context.wide_x, context.wide_awake
-            )
-            self.last.update(context.wide_work)
+            self.widen(round, context)
+            wide = context.wide_work
+            context.plain_regrets(wide, context.outcome, round.forecast, context.wide_x, context.wide_awake)
+            self.last.update(wide)
+
+    def report(self, round: TopRound, context: Any, y: float) -> None:
+        """Add this round to its bucket."""
+        reach = context.tuning.reach
+        residual = context.judge.residual(y, round.mean, round.scale) if round.scale > 0.0 else 0.0
+        regret = minimum(maximum(context.regret, -reach * reach), reach * reach)
+        bucket = context.buckets[context.tag]
+        bucket.add(regret, round.awake, round.mean_clues, context.tuning.clip(residual), context.delay)

@@ -1,0 +1,44 @@
+"""The default's accuracy, and its intervals, on real forecasts."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+
+
+def ratio(path, baseline):
+    """The geometric mean, over series and horizons, of the combination's score beside a baseline's."""
+    scores = hr.combine(pl.read_parquet(path)).main.series_scores
+    return np.exp((scores["combined"] / scores[baseline]).log().mean())
+
+
+def test_point_forecasts_beat_the_mean(shared_data):
+    ratios = [ratio(path, "mean") for path in (shared_data / "point").glob("*.parquet")]
+    assert np.exp(np.log(ratios).mean()) <= 0.9
+    assert max(ratios) <= 1.01
+
+
+def test_quantiles_beat_the_median(shared_data):
+    assert ratio(shared_data / "quantile" / "flu.parquet", "median") <= 0.9
+
+
+@pytest.mark.parametrize("market", ["de", "be", "pjm"])
+@pytest.mark.parametrize("window", [30, 100, 365])
+def test_intervals_are_calibrated_and_beat_rolling_quantiles(shared_data, market, window):
+    table = hr.combine(pl.read_parquet(shared_data / "point" / f"price_{market}.parquet"), levels=[90]).table
+    y, error = pl.col("y"), (pl.col("y") - pl.col("combined")).shift()
+    rolling = [
+        error.rolling_quantile(q, "linear", window, min_samples=20).over("series") for q in (0.05, 0.95)
+    ]
+    ours = pl.col("combined-lo-90"), pl.col("combined-hi-90")
+    assert 0.88 <= table.select(y.is_between(*ours).mean()).item() <= 0.92
+
+    def score(low, high):
+        return high - low + 20 * ((low - y).clip(0) + (y - high).clip(0))
+
+    scores = table.sort("time").select(
+        ours=score(*ours), rolling=score(*(pl.col("combined") + r for r in rolling))
+    )
+    ours_score, rolling_score = scores.drop_nulls().mean().row(0)
+    assert ours_score <= rolling_score
