@@ -218,9 +218,9 @@ def _transfer(source: Record, target: Record, experts: int, room: int) -> None:
     for name, (kind, _) in source.fields.items():
         old, new = getattr(source, name), getattr(target, name)
         lanes = np.r_[:experts, room : target.width + kind.extra] if kind.item == "vector" else np.empty(0)
-        if kind.outside:
+        if kind.is_scalar:
             setattr(target, name, old)
-        elif kind.is_scalar or (kind.width and kind.item == "vector"):
+        elif kind.width and kind.item == "vector":
             new[...] = old
         elif kind.square:
             new[..., lanes[:, None], lanes] = old
