@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from hedgerow.engine.cells import BLOCK, Source
 from hedgerow.engine.tape import Tape
-from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, copy, total, where
+from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, copy, total, where
 from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
-BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, STOPPED = 1, 2, 3, 4, 5
+BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = 1, 2, 3, 4, 5, 6
 
 
 class Stream(Record):
@@ -186,6 +186,10 @@ class Job(Record):
             context.regret[:] = context.work
         if not abs(loss) <= LIMIT or anyof(~(abs(context.work) + abs(context.regret) <= LIMIT)):
             return self.fail(BAD_LOSS, position, round)
+        if context.schedule_at:
+            context.next_rate = call(context.schedule_at, state.rounds + 2.0, 0.0, 0.0)
+            if not 0.0 < context.next_rate < math.inf:
+                return self.fail(BAD_RATE, position, round)
         self.visit(position)
         context.outcome, context.loss, context.delay = y, loss, state.rounds - round.issued_after
         state.regret += context.work

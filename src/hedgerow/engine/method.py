@@ -88,6 +88,9 @@ class Method:
         if fault == faults.BAD_LEVEL:
             lane = int(np.argmin((round.awake >= 0) & (round.awake <= 1)))
             return InputError(f"{place(row, lane)}: the awake level {round.awake[lane]:g} is not from 0 to 1")
+        if fault == faults.BAD_RATE:
+            given = failure or float(job.context.next_rate)
+            return InputError(f"{place(row, None)}: the schedule's next rate must be above 0, not {given!r}")
         is_outside = (round.x < low) | (round.x > high)
         if fault == faults.BAD_LOSS:
             is_outside = ~(abs(job.context.work) + abs(job.context.regret) <= LIMIT)

@@ -46,7 +46,6 @@ class Exponential(Accountable):
 
     def fade(self) -> None:
         self.regret[:] = faded(self.regret, self.forget)
-        self.rounds *= 1.0 - self.forget
 
     def learn(self, regret: Vector) -> None:
         self.regret += regret

@@ -26,6 +26,7 @@ class Context(Record):
     row: int
     tag: int  # a number that the caller attached to the row
     schedule_at: int
+    next_rate: float  # what the schedule gives for the round after the one being learned
     doubts: Integers  # pairs of a row and an expert, or −1 for its outcome
     doubt_count: int
     doubt_room: int

@@ -9,12 +9,13 @@ import numpy as np
 
 from hedgerow import checks
 from hedgerow.errors import InputError
-from hedgerow.lanes import anyof, call, largest, sqrt, total, where
+from hedgerow.lanes import anyof, largest, sqrt, total, where
 from hedgerow.losses import Loss
 from hedgerow.rules.exponential import Exponential, exponential_proof
 from hedgerow.rules.forecaster import Context, Forecaster, Mixture, Round
 from hedgerow.rules.ledger import surprise
 from hedgerow.rules.rule import Proof, Rule
+from hedgerow.rules.weigher import faded
 
 _CHECKED_RATES = 1000
 
@@ -26,8 +27,12 @@ class Tuned(Exponential):
     given_span: float
     widest: float
 
+    def fade(self) -> None:
+        self.regret[:] = faded(self.regret, self.forget)
+        self.rounds, self.widest = faded(self.rounds, self.forget), faded(self.widest, self.forget)
+
     def retune(self, span: float) -> None:
-        self.widest = max((1.0 - self.forget) * self.widest, span) if self.widest > 1e-290 else span
+        self.widest = max(self.widest, span)
         length = self.horizon / 8.0 if self.horizon else (self.rounds + 1.0) / 4.0
         wanted = (self.given_span or self.widest) * sqrt(length / self.log_count)
         self.temperature = wanted if self.forget else max(self.temperature, wanted)
@@ -57,11 +62,9 @@ class Following(Exponential):
 
 class Scheduled(Mixture):
     weigher: Following
-    learned: float
 
     def before_update(self, round: Round, context: Context) -> None:
-        self.learned += 1.0
-        self.weigher.next_rate = call(context.schedule_at, self.learned + 1.0, 0.0, 0.0)
+        self.weigher.next_rate = context.next_rate
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,11 @@ class Hedge(Rule):
 def _check_schedule(schedule: Callable[[float], float]) -> None:
     previous = math.inf
     for t in range(1, _CHECKED_RATES + 1):
-        rate = checks.number(f"the scheduled rate of round {t}", schedule(float(t)), 0)
+        try:
+            given = schedule(float(t))
+        except Exception as error:
+            raise InputError(f"the schedule gave no rate for round {t} ({error!r})") from error
+        rate = checks.number(f"the scheduled rate of round {t}", given, 0)
         if rate > previous:
             raise InputError(f"a schedule must not increase, but the rate of round {t} is above the last")
         previous = rate
