@@ -54,10 +54,19 @@ def target_machine() -> Any:
     return binding.Target.from_triple(triple).create_target_machine(name, features, opt=2, jit=True)
 
 
+def _sources() -> dict[Path, int]:
+    """Each compiled source, and when it was last changed."""
+    paths = sorted(path for folder in _COMPILED_SOURCES for path in (_PACKAGE / folder).rglob("*.py"))
+    return {path: path.stat().st_mtime_ns for path in paths if path.exists()}
+
+
+_IMPORTED = _sources()
+
+
 @functools.cache
 def _source_digest() -> bytes:
     digest = hashlib.sha256(repr((_processor(), llvmlite.__version__)).encode())
-    for path in sorted(p for folder in _COMPILED_SOURCES for p in (_PACKAGE / folder).rglob("*.py")):
+    for path in _IMPORTED:
         digest.update(path.read_bytes())
     return digest.digest()
 
@@ -72,6 +81,8 @@ def _parts(annotation: Any) -> Iterator[Any]:
 
 def _cache_file(entries: dict[str, Entry], blocks: int) -> Path | None:
     """Where this code is kept, or None if it comes from files whose changes the digest would miss."""
+    if _sources() != _IMPORTED:  # what runs here is no longer what the files say
+        return None
     parts = [function for function, _ in entries.values()]
     parts += [part for _, args in entries.values() for arg in args for part in _parts(Kind.of(arg))]
     names = [f"{part.__module__}.{part.__qualname__}" for part in parts if not isinstance(part, str)]
