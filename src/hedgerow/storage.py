@@ -29,9 +29,6 @@ def replacing(path: FilePath) -> Iterator[Path]:
     scratch = target.with_name(f".{target.stem[:80]}.{secrets.token_hex(4)}.partial{target.suffix}")
     try:
         scratch.touch()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
         if target.exists():
             shutil.copymode(target, scratch)
         yield scratch
@@ -39,8 +36,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(target)
         _sync_folder(target.parent)
+    except OSError as error:
+        if error.filename not in (None, os.fspath(scratch)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def _sync_folder(folder: Path) -> None:

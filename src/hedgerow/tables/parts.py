@@ -9,6 +9,7 @@ from hedgerow.engine.cells import Cells
 from hedgerow.engine.method import Method
 from hedgerow.errors import InputError, StateError
 from hedgerow.intake import Clock, Intake, Part
+from hedgerow.intake.parts import PartKind
 from hedgerow.tables import intervals
 from hedgerow.tables.book import Book
 from hedgerow.tables.plan import Combined, Plan, play
@@ -95,13 +96,20 @@ def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Part]:
         first = _numbered_classes(first)
     for name in saved:
         if name not in parts and (KINDS[name] == "classes") == (first.kind == "classes"):
-            keys = first.keys.drop("level") if first.kind == "quantile" else first.keys
-            parts[name] = replace(first, kind=KINDS[name], keys=keys, experts=[], wide=None, long=None)
+            parts[name] = _outcomes_only(first, KINDS[name])
     if not parts:
         raise StateError(
             f"{held}, but this table's outcomes are {'text' if first.kind == 'classes' else 'numbers'}"
         )
     return parts
+
+
+def _outcomes_only(part: Part, kind: PartKind) -> Part:
+    """A part of another kind, with the same outcomes and no forecasts."""
+    keys = part.keys.drop("level") if part.kind == "quantile" else part.keys
+    if kind == "quantile":
+        keys = keys.with_columns(level=pl.lit(None, pl.Float64))
+    return replace(part, kind=kind, keys=keys, experts=[], wide=None, long=None)
 
 
 def _numbered_classes(part: Part) -> Part:

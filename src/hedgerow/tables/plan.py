@@ -23,7 +23,15 @@ from hedgerow.tables.probabilities import coherent, completed
 from hedgerow.tables.roster import Seated, seat
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.streams import Layout, arrange, stream_key
-from hedgerow.tables.timing import NEVER, among, as_first_known, has_forecast, timed, with_origins
+from hedgerow.tables.timing import (
+    NEVER,
+    among,
+    as_first_known,
+    has_forecast,
+    has_revisions,
+    timed,
+    with_origins,
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,9 @@ class Plan:
     ) -> "Plan":
         """`firsts` is for `with_pool_cutoff`."""
         part, keys, key = _timed(part, with_origins(part, clock, None), clock, settings, firsts)
-        layout = arrange(as_first_known(part, keys), key, part)
-        return cls(part, settings, keys, seat(part, keys, key, None), layout)
+        rounds = as_first_known(part, keys)
+        scored = keys if has_revisions(part) else rounds
+        return cls(part, settings, scored, seat(part, keys, key, None), arrange(rounds, key, part))
 
     @classmethod
     def day(cls, part: Part, clock: Clock, settings: Settings, book: Book | None) -> "Plan":

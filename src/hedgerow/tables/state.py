@@ -179,7 +179,8 @@ def _rows_fit(book: Book, kind: PartKind, by: str) -> bool:
 def _records_fit(book: Book) -> bool:
     slots, pool = book.rows["slot"].filter(book.rows["slot"] != SETTLED).sort(), book.pool
     return (
-        (book.weights.dtype, book.weights.shape) == (np.float64, (len(book.streams), book.roster.width))
+        book.weights.dtype == np.float64
+        and book.weights.shape == (len(book.streams), book.roster.width)
         and len(book.states.data) == len(book.streams)
         and bool(np.all((book.states.rounds >= 0) & (book.states.rounds < 2**53)))
         and np.array_equal(slots.to_numpy(), np.arange(len(book.rounds.data)))

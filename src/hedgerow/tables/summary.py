@@ -214,7 +214,8 @@ def _notes(view: View, lag: int, parts: list[str]) -> Iterator[str]:
     if len(parts) > 1:
         yield f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}."
     if view.discounted_count:
-        yield f"Discounted {count(view.discounted_count, 'value')} as far from all others{_first_doubt(view)}."
+        values = count(view.discounted_count, "value")
+        yield f"Discounted {values} as far from all others{_first_doubt(view)}."
     for name, (noun, sentence) in _STATE_NOTES.items():
         if view.counts.get(name):
             yield sentence.format(count(view.counts[name], noun))

@@ -152,7 +152,7 @@ class View:
 
     @cached_property
     def series_scores(self) -> pl.DataFrame:
-        """For each series and horizon: its scored `rows`, and the score of `combined`, `mean` and `median`."""
+        """By series and horizon: the scored `rows`, and the score of `combined`, `mean` and `median`."""
         key = among(self.rows, "series", "horizon")
         averages = [
             self._score(pl.col(loss).mean()).alias(name)

@@ -1,0 +1,55 @@
+"""Feed odd tables and harmed states to `combine`, for longer than the tests do.
+
+Usage: python scripts/fuzz.py [TRIALS]. It fails on anything but an answer or a clear error.
+"""
+
+import faulthandler
+import functools
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from tables.damage import SavedDay, table_trial
+from tables.panels import own_experts
+
+
+def tally(name: str, trial: Callable[[int], str], seeds: range) -> int:
+    """Run the trials, print how they ended, and return the number of faults."""
+    outcomes: Counter[str] = Counter()
+    for seed in seeds:
+        try:
+            outcomes[trial(seed)] += 1
+        except (Exception, pl.exceptions.PanicException):
+            outcomes["fault"] += 1
+            print(f"{name}, seed {seed}:\n{traceback.format_exc()}", file=sys.stderr)
+    print(f"{name}: {dict(outcomes)}", flush=True)
+    return outcomes["fault"]
+
+
+def main(trials: int, folder: Path) -> int:
+    faults = tally("tables", functools.partial(table_trial, folder=folder), range(trials))
+    days = {
+        name: SavedDay.of(folder / f"{name}.npz", name)
+        for name in ("intervals", "quantiles", "classes", "region")
+    }
+    sparse = own_experts(150, 5)
+    days["sparse"] = SavedDay(folder / "sparse.npz", sparse.filter(pl.col("time") < 3), sparse)
+    for i, (name, day) in enumerate(days.items()):
+        for resealed in (False, True):
+            label = f"{name} state, {'resealed' if resealed else 'damaged'}"
+            seeds = range(i * trials, (i + 1) * trials)
+            faults += tally(label, functools.partial(day.trial, resealed=resealed), seeds)
+    return int(faults > 0)
+
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000, Path(scratch)))

@@ -1,0 +1,161 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from hedgerow.cli import main
+
+GOOD = "time,y,a,b\n1,10,10,14\n2,11,11,15\n3,,12,16\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds good.csv. Returns its status, its output and its errors."""
+    monkeypatch.chdir(tmp_path)
+    Path("good.csv").write_text(GOOD)
+
+    def call(line):
+        try:
+            status = main(line.split())
+        except SystemExit as exit:
+            status = exit.code
+        out, err = capsys.readouterr()
+        return status, out, [line for line in err.splitlines() if "compiling" not in line]
+
+    return call
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def test_combine_writes_the_table_and_a_summary(run):
+    status, out, err = run("combine good.csv --rule mlpoly -o out.parquet --weights weights.csv")
+    assert (status, err) == (0, [])
+    assert pl.read_parquet("out.parquet")["combined"].to_list() == [12, 11, 12]
+    assert pl.read_csv("weights.csv")["a"].to_list() == [0.5, 1, 1]
+    words = " ".join(out.split())
+    assert "RMSE combined 1.414 mean 2 median 2 best expert 0 a" in words
+    for fact in (
+        "Combining helped",
+        "outcome: y",
+        "experts: a, b",
+        "a 1.00",
+        "Certificate",
+        "no origin column",
+    ):
+        assert fact in words
+
+
+def test_json_holds_the_same_facts(run):
+    data = strict_json(run("combine good.csv --rule mlpoly --json --levels 80,90 --prior a=3")[1])
+    assert data["scores"] == pytest.approx({"combined": 0.5**0.5, "mean": 2, "median": 2, "best_expert": 0})
+    assert list(data["coverage"]) == ["80", "90"]
+    assert data["weights"] == {"a": 1.0}
+
+
+@pytest.mark.parametrize("text", ["time,y,a\n1,,3\n", "time,y,a,b\n1,2,,\n2,3,,\n", "y,a,b\n0,0,0\n0,0,0\n"])
+def test_tables_with_nothing_to_tell_still_give_a_summary(run, text):
+    Path("thin.csv").write_text(text)
+    assert strict_json(run("combine thin.csv --json --levels 90")[1])["rows"] == text.count("\n") - 1
+    status, out, _ = run("combine thin.csv --report page.html")
+    assert (status, "nan" in out) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("time,a,b\n1,2,3\n", "", "no outcome column"),
+        (GOOD + "2,11,11,15\n", "", "line 5 of bad.csv is a duplicate of line 3"),
+        (GOOD + "4,1,inf,2\n", "", "line 5 of bad.csv, column 'a'"),
+        (GOOD + "4,1,2,1e200\n", "", "line 5 of bad.csv, column 'b'"),
+        (GOOD + "4,inf,1,2\n", "", "line 5 of bad.csv"),
+        (GOOD + "4,1,two,2\n", "", "line 5 of bad.csv, column 'a'"),
+        ("", "", "bad.csv"),
+        ("time,y,a\n", "", "bad.csv has no rows"),
+        (GOOD, "--rule hedge(rate=-1)", "rate must be"),
+        (GOOD, "--rule best", "unknown rule"),
+        (GOOD, "--loss log", "line 2 of bad.csv"),
+        (GOOD, "--levels 100", "level"),
+        (GOOD, "--levels most", "list of percentages"),
+        (GOOD, "--prior 2", "list of weights"),
+        (GOOD, "--lag soon", "--lag"),
+        (GOOD, "--outcomes absent.csv", "absent.csv"),
+        (GOOD, "--apply absent.csv", "absent.csv"),
+        (GOOD, "--state good.csv", "good.csv is damaged or is not a hedgerow state"),
+        (GOOD, "--state nowhere/model.npz", "no folder"),
+        (GOOD, "--weights bad.csv", "would overwrite"),
+        (GOOD, "--report out.csv", "would overwrite"),
+        (GOOD, "--weights -", "needs a file"),
+        (GOOD, "--outcomes - --apply -", "only one table"),
+    ],
+)
+def test_bad_input_gives_one_line_and_leaves_files_alone(run, text, options, message):
+    Path("bad.csv").write_text(text)
+    Path("out.csv").write_text("yesterday")
+    status, out, err = run(f"combine bad.csv -o out.csv {options}")
+    assert (status > 0, out, len(err)) == (True, "", 1)
+    assert message in err[0]
+    assert [Path(name).read_text() for name in ("out.csv", "bad.csv", "good.csv")] == [
+        "yesterday",
+        text,
+        GOOD,
+    ]
+
+
+def test_standard_input_and_output(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GOOD.encode())))
+    status, out, err = run("combine - -o - --rule mlpoly")
+    assert pl.read_csv(out.encode())["combined"].to_list() == [12, 11, 12]
+    assert (status, err[0][:16]) == (0, "Combining helped")
+
+
+def test_the_daily_job_and_inspect(run):
+    run("combine good.csv --rule mlpoly --state model.npz")
+    data = strict_json(run("inspect model.npz --json")[1])
+    assert (data["pending"], data["last_time"], data["last_outcome"]) == ([{"time": 3, "combined": 12}], 3, 2)
+    Path("outcome.csv").write_text("time,y\n3,12\n")
+    assert "1 settled, 0 pending" in run("combine outcome.csv --state model.npz")[1]
+    assert "Weights now a 1.00 Last time 3; last outcome: 3" in " ".join(run("inspect model.npz")[1].split())
+    assert run("inspect absent.npz") == (1, "", ["hedgerow: absent.npz: No such file or directory"])
+
+
+def test_apply(run):
+    Path("later.csv").write_text("time,b,a\n4,20,13\n")
+    assert run("combine good.csv --rule mlpoly --apply later.csv -o -")[1].splitlines()[1] == "4,20,13,13.0"
+
+
+def test_names_cannot_act_on_the_terminal(run):
+    Path("odd.csv").write_text(GOOD.replace(",a,", ",\x1b[2Ja,"))
+    out = run("combine odd.csv")[1]
+    assert "\x1b" not in out
+    assert r"\x1b[2Ja" in out
+
+
+def test_compare(run):
+    hr.demo_table().write_csv("sea.csv")
+    data = strict_json(run("compare sea.csv --rule mlpoly --rule auto --json -o ranking.csv")[1])
+    assert data["verdict"].startswith("Combining helps")
+    assert pl.read_csv("ranking.csv").to_dicts() == data["ranking"]
+    assert "best convex mixture" in run("compare good.csv --rule mlpoly")[1]
+
+
+def test_screen_finds_a_planted_group(run):
+    vectors = np.random.default_rng(0).normal(size=(600, 20))
+    vectors[:40] = 0.3 * vectors[:40] + 1.5
+    np.save("vectors.npy", vectors)
+    data = strict_json(run("screen vectors.npy --json -o scores.csv")[1])
+    assert data["contaminated"]
+    assert set(pl.read_csv("scores.csv").top_k(40, by="score")["row"]) == set(range(40))
+    assert "Most suspect rows" in run("screen vectors.npy")[1]
+
+
+def test_demo_writes_a_report(run):
+    status, out, _ = run("demo")
+    assert (status, "Combining helped" in out) == (0, True)
+    assert "Combining helped" in Path("hedgerow-demo.html").read_text(encoding="utf-8")
