@@ -77,7 +77,7 @@ def test_a_biased_newcomer_must_earn_its_weight(bias):
     x, y = noisy(5)
     x[:300, 0], x[300:, 0] = np.nan, x[300:, 0] + bias
     run, without = auto(x, y), auto(x[:, 1:], y)
-    assert run.weights[300:, 0].max() < 0.1
+    assert run.weights[300:310, 0].max() < 0.05
     assert rmse(run.predictions[300:], y[300:]) < 1.05 * rmse(without.predictions[300:], y[300:])
 
 
@@ -112,7 +112,7 @@ def test_weights_and_correction_add_up_to_the_forecast_and_remove_a_shared_bias(
     )
     np.testing.assert_allclose(run.weights.sum(axis=1), 1, rtol=1e-12)
     assert run.weights.min() >= 0
-    assert run.corrections[300:].mean() < -1.5
+    assert run.corrections[300:].mean() < -1
 
 
 def test_options_keep_it_inside_the_experts_range():

@@ -30,7 +30,7 @@ class Guard(Record):
     is_varied: int  # whether outcomes have been anything but 0 and one positive value
     distances: Vector  # a fading sum of each expert's distances from the median,
     weights: Vector  # and of 1
-    experience: Vector
+    experience: Vector  # rounds taken part in; for a newcomer, only those in which it was close
 
     def is_binary(self, context: Any) -> bool:
         """Whether forecasts are probabilities, whose outcomes are always far from them."""
@@ -50,7 +50,8 @@ class Guard(Record):
             self.doubt(round, context)
         round.spread = total(where(awake > 0.0, abs(x - round.median), 0.0)) / total(awake > 0.0)
         veteran = min(self.rounds, context.tuning.apprenticeship) + 1.0
-        round.trust[:] = awake * minimum((self.experience + 1.0) / veteran, 1.0)
+        earned = minimum((self.experience + 1.0) / veteran, 1.0)
+        round.trust[:] = awake * earned * earned
         mean_weights[:] = round.trust
         round.mean = average(x, mean_weights, total(round.trust))
 
@@ -81,7 +82,8 @@ class Guard(Record):
         kept = where(self.distances > 1e-290, keep * self.distances, 0.0) + where(seen, distance, 0.0)
         self.distances[:] = where(vindicated, distance, kept)
         self.weights[:] = where(vindicated, 1.0, keep * self.weights + seen)
-        self.experience += seen
+        was_close = abs(round.x - y) <= 2.0 * max(round.scale, abs(round.median - y))
+        self.experience += seen & (was_close | (round.trust == round.awake))
         self.errors = faded(self.errors, forget) + abs(believed - round.median)
         self.weight = faded(self.weight, forget) + 1.0
         self.rounds += 1.0
@@ -90,7 +92,7 @@ class Guard(Record):
     def clip(self, round: GuardedRound, context: Any) -> float:
         y, typical = context.outcome, max(round.scale, round.spread)
         floor = abs(round.median) if round.issued_after < _SETTLING or typical == 0.0 else 0.0
-        reach = max(context.tuning.outcome_tolerance * typical, floor)
+        reach = context.tuning.outcome_tolerance * typical or floor
         if reach == 0.0:
             return y  # type: ignore[no-any-return]
         if abs(y - round.median) > max(context.tuning.forecast_tolerance * typical, 4.0 * floor):

@@ -123,6 +123,7 @@ class Stack(Record):
         self.leader.temperature = slowness
         self.smooth.caution = slowness - 1.0
         self.blender.caution = slowness * context.tuning.blend_caution - 1.0
+        plain -= round.awake * (total(plain) / total(round.awake))  # the absent count as average experts
         self.leader.update(plain)
         context.regrets(work, y, proposals[SMOOTH], round.x, round.trust * (1.0 / unit))
         self.smooth.update(work)
