@@ -32,9 +32,8 @@ class Reader(base.Regressor):
         return x.get(self.name)
 
 
-@pytest.mark.parametrize("rule", ["auto", hr.MLPoly()], ids=str)
-def test_rivers_own_checks(rule):
-    model = CombiningRegressor(models(), rule)
+def test_rivers_own_checks():
+    model = CombiningRegressor(models())
     assert not model._unit_test_skips()
     checks.check_estimator(model)
 

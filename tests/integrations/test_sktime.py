@@ -90,7 +90,15 @@ def test_overlapping_windows_are_learned_once_and_fit_starts_afresh():
 
 
 def test_sktimes_own_checks():
-    names = ["test_constructor", "test_get_params", "test_set_params", "test_clone", "test_fit_updates_state"]
+    names = [
+        "test_constructor",
+        "test_get_params",
+        "test_set_params",
+        "test_class_has_doctest_example",
+        "test_doctest_examples",
+        "test_clone",
+        "test_fit_updates_state",
+    ]
     results = check_estimator(CombiningForecaster, raise_exceptions=True, tests_to_run=names, verbose=False)
     assert set(results.values()) == {"PASSED"}
 

@@ -93,6 +93,12 @@ class CombiningForecaster(OnlineEnsembleForecaster):  # type: ignore[misc]
     Attributes:
         weights: After `fit`, the current weight of each forecaster.
         combiner_: After `fit`, the `Combiner`, whose experts are the forecasters' positions: 0, 1, ...
+
+    >>> y = pd.Series(np.arange(20.0))
+    >>> members = [(strategy, NaiveForecaster(strategy)) for strategy in ("mean", "drift")]
+    >>> forecaster = CombiningForecaster(members, rule="ftl").fit(y[:10]).update(y[10:])
+    >>> forecaster.predict(fh=[1, 2]).tolist()
+    [20.0, 21.0]
     """
 
     weights: NDArray[np.float64]

@@ -55,7 +55,13 @@ def bullets(title: str, items: Sequence[str]) -> Html:
 def cards(facts: Iterable[tuple[str, str, str]]) -> Html:
     """Headline figures, each a label, a value and a remark."""
     boxes = [
-        tag("div", tag("small", label), tag("strong", value), tag("small", note))
+        tag(
+            "div",
+            tag("small", label),
+            tag("strong", value),
+            tag("small", note),
+            class_="long" * (len(value) > 10),
+        )
         for label, value, note in facts
     ]
     return tag("div", *boxes, class_="cards")

@@ -45,6 +45,8 @@ def _svg(draw: Draw, width: float, height: float) -> tuple[str, str]:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure, file = Figure((width, height), layout="constrained"), io.BytesIO()
         ax = draw(ax=figure.add_subplot())
+        if legend := ax.get_legend():  # a tall one must not squeeze the plot
+            figure.set_figheight(height + max(legend.get_window_extent().height / figure.dpi - 0.7, 0))
         figure.savefig(
             file, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
