@@ -104,16 +104,23 @@ def understood(
     table: Any, settings: Settings, state: State | None, is_daily: bool, reading: Mapping[str, Any]
 ) -> Intake:
     """Read a table. The columns that were named for a state keep their roles."""
+    columns, options = how_to_read(settings, state, reading)
+    return prepare(
+        table, columns=columns, clock=state.clock if state else None, outcome_optional=is_daily, **options
+    )
+
+
+def how_to_read(
+    settings: Settings, state: State | None, reading: Mapping[str, Any]
+) -> tuple[Columns, dict[str, Any]]:
+    """The keyword arguments of `combine`, as the columns and the other options of `prepare`."""
     for name in sorted(reading.keys() - _COLUMNS - _READING)[:1]:
         raise TypeError(f"unexpected keyword argument {name!r}")
     named, remembered = _named_columns(state, reading), state.columns if state else {}
     optional = [role for role, names in remembered.items() if named[role] == names]
     roles: dict[str, Any] = {**named, "experts": reading.get("experts"), "optional": optional}
     options = {name: value for name, value in reading.items() if name in _READING}
-    columns = Columns(by=settings.group_column, **roles)
-    return prepare(
-        table, columns=columns, clock=state.clock if state else None, outcome_optional=is_daily, **options
-    )
+    return Columns(by=settings.group_column, **roles), options
 
 
 def _named_columns(state: State | None, reading: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -72,13 +72,23 @@ def unit_of(key: list[str]) -> list[str]:
 def needs_lanes(part: Part, key: list[str], earlier: Roster | None) -> bool:
     """Whether a lane for each expert would leave nearly all cells empty."""
     experts = len({*part.experts, *(earlier.names if earlier else [])})
-    if part.long is None or not unit_of(key) or experts <= _FEW:
+    if part.long is None or not unit_of(key):
         return False
-    return 0 < _SPARSE * len(part.long) < len(part.keys) * experts
+    return is_sparse(experts, len(part.keys), len(part.long))
 
 
-def seat(part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None) -> Seated:
-    """Seat the part's experts beside those of an earlier roster. `key` names a stream's columns in `keys`."""
+def is_sparse(experts: int, rows: int, forecasts: int) -> bool:
+    return experts > _FEW and 0 < _SPARSE * forecasts < rows * experts
+
+
+def seat(
+    part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None, in_lanes: bool | None = None
+) -> Seated:
+    """Seat the part's experts beside those of an earlier roster. `key` names a stream's columns in `keys`.
+
+    `in_lanes` is what the whole table needs, if the part is only a piece of it.
+    """
+    in_lanes = needs_lanes(part, key, earlier) if in_lanes is None else in_lanes
     names = list(dict.fromkeys([*(earlier.names if earlier else []), *part.experts]))
     lanes = earlier.lanes if earlier else None
     if part.long is None and lanes is None:
@@ -88,7 +98,7 @@ def seat(part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None)
     entries = as_long(part).filter(pl.col("value").is_not_nan()).sort("row", maintain_order=True)
     entries = entries.with_columns(expert=numbers.gather(entries["expert"]))
     seats = entries["expert"]
-    if len(entries) and (lanes is not None or needs_lanes(part, key, earlier)):
+    if len(entries) and (lanes is not None or in_lanes):
         pairs = keys.select(unit_of(key))[entries["row"]].with_columns(entries["expert"])
         lanes = _with_newcomers(lanes, pairs)
         seats = pairs.join(lanes, pairs.columns, "left", maintain_order="left")["lane"]

@@ -128,13 +128,24 @@ class View:
         return scored
 
     @cached_property
-    def scores(self) -> pl.DataFrame:
-        """See `Result.scores`."""
+    def totals(self) -> NDArray[np.float64]:
+        """For each row of `scores`: its scored rows, its total loss, and the combination's on those rows."""
         losses = self._scored.by_row[:, 2:]
         is_scored = ~np.isnan(losses[:, 0])
         sums = np.einsum("ij->j", losses if is_scored.all() else losses[is_scored])
         own = np.column_stack([np.full(3, is_scored.sum()), sums, np.full(3, sums[0])])
-        rounds, loss, ours = np.concatenate([own, self._scored.by_expert]).T
+        return np.concatenate([own, self._scored.by_expert])
+
+    def covered(self, level: float) -> tuple[int, int]:
+        """How many outcomes lie inside the intervals of a level, and how many could."""
+        inside = pl.col("y").is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
+        hits, tries = self.rows.select(hits=inside.sum(), tries=inside.count()).row(0)
+        return hits, tries
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """See `Result.scores`."""
+        rounds, loss, ours = self.totals.T
         totals = {
             "name": ["combined", "mean", "median", *self.experts],
             "kind": ["combination", "baseline", "baseline", *["expert"] * len(self.experts)],
@@ -146,8 +157,8 @@ class View:
         return pl.DataFrame(totals).with_columns(averages, *map(self._coverage, self.levels))
 
     def _coverage(self, level: float) -> pl.Expr:
-        low, high = (pl.col(intervals.column(side, level)) for side in ("lo", "hi"))
-        covered = self.rows.select(pl.col("y").is_between(low, high).mean()).item()
+        hits, tries = self.covered(level)
+        covered = hits / tries if tries else None
         return pl.when(kind="combination").then(pl.lit(covered, pl.Float64)).alias(f"coverage-{level:g}")
 
     @cached_property
