@@ -7,6 +7,7 @@ from typing import Any
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules.auto.memory import RATES
+from hedgerow.rules.auto.stack import CHOICE_PRIOR, SHARES
 from hedgerow.rules.auto.top import Top
 from hedgerow.rules.auto.tuning import TUNING, tune
 from hedgerow.rules.exponential import exponential_proof
@@ -47,14 +48,16 @@ class Auto(Rule):
         forecaster.memory.rates[: len(RATES)] = stack.memory.rates[: len(RATES)] = RATES
         for weigher in (stack.smooth, stack.sparse, stack.blender, stack.hedger):
             weigher.forget = TUNING["slow_forget"]
-        stack.leader.forget, stack.hedger.q = TUNING["quick_forget"], 1.0
-        for weigher in (stack.blender, stack.hedger):
-            weigher.prior, weigher.log_count = 1.0, math.log(weigher.width)
+        stack.leader.forget = TUNING["quick_forget"]
+        stack.blender.prior, stack.blender.log_count = 1.0, math.log(stack.blender.width)
+        stack.hedger.prior = stack.hedger.q = CHOICE_PRIOR
+        stack.shares[: len(SHARES)] = SHARES
         if loss.mixable_rate:
             forecaster.last.is_fixed, forecaster.last.temperature = True, 1.0 / loss.mixable_rate
 
     def equip(self, context: Any) -> None:
         tune(context.tuning)
+        context.everyone = 1.0
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         last = streams.forecaster.last

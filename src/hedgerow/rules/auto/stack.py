@@ -28,9 +28,13 @@ from hedgerow.rules.regression import Regression
 from hedgerow.rules.weigher import average, exponentiate
 
 MEAN, POOL, SMOOTH, SPARSE, LEADER = range(5)
-CANDIDATES, CHOICES = 5, 3
+# The corrections: none; a share of each of three moving averages of errors; the pool's regression; and
+# that plus the series' own. Simple ones win early, and the regressions once there is more to go on.
+SHARES, CHOICE_PRIOR = (0.0, 0.5, 0.7, 1.0), (2.0, 1.0, 1.0, 1.0, 2.0, 2.0)
+POOLED, FITTED = 4, 5
+CANDIDATES, CHOICES = 5, 6
 Candidates = Annotated[Vector, Width(CANDIDATES)]
-Choices = Annotated[Vector, Width(CHOICES)]  # no correction; the pool's; the pool's and the series' own
+Choices = Annotated[Vector, Width(CHOICES)]
 
 
 class StackRound(GuardedRound):
@@ -51,6 +55,7 @@ class StackContext(Context):
     shares: Annotated[Vector, Count(CANDIDATES)]  # each candidate's weights
     blend: Candidates
     hedge: Choices
+    everyone: Choices  # ones
     wide_x: Annotated[Vector, Extra(2)]
     wide_awake: Annotated[Vector, Extra(2)]
     wide_work: Annotated[Vector, Extra(2)]
@@ -68,6 +73,8 @@ class Stack(Record):
     rounds: float
     spreads: float  # the sum of the experts' spreads
     usual_loss: float
+    credibility: float  # of the moving averages, from 0 toward 1
+    shares: Choices
     smooth: MultiRate
     sparse: Polynomial
     leader: Exponential
@@ -109,12 +116,13 @@ class Stack(Record):
         base, clues, choices, advice = round.base, round.clues, round.choices, context.advice()
         self.memory.clues(clues, base, round.proposals[POOL], round.mean, round.scale, context.tuning.reach)
         round.pooled_shift = total(context.buckets[advice].coefficients * clues) if advice else 0.0
-        choices[:] = round.pooled_shift + self.regression.predict(clues)
-        choices[0], choices[1] = 0.0, round.pooled_shift
+        choices[:] = clues * self.shares * self.credibility
+        choices[POOLED] = round.pooled_shift
+        choices[FITTED] = round.pooled_shift + self.regression.predict(clues)
         unrest = round.spread * self.rounds / (self.spreads + TINY)  # past errors say less in unusual times
         shifts = choices * (round.scale / sqrt(max(unrest, 1.0)))
         choices[:] = minimum(maximum(base + shifts, min(low, base)), max(high, base))
-        return self.hedger.mix(choices, self.hedger.prior, context.hedge)
+        return self.hedger.mix(choices, context.everyone, context.hedge)
 
     def learn(self, round: StackRound, context: Any, y: float, plain: Vector, unit: float) -> None:
         """`y` is the outcome as the guard let it through, `unit` a typical loss, and `plain` the experts'
@@ -141,9 +149,10 @@ class Stack(Record):
         self.rounds += 1.0
         self.spreads += round.spread
         self.usual_loss += (unit - self.usual_loss) * max(tuning.quick_forget, 1.0 / self.rounds)
-        context.plain_regrets(context.hedge, y, round.stacked, round.choices, self.hedger.prior)
+        context.plain_regrets(context.hedge, y, round.stacked, round.choices, context.everyone)
         context.hedge[:] = minimum(maximum(context.hedge / self.usual_loss, -1e6), 1e6)
-        self.hedger.temperature = 0.5 * slowness
+        self.hedger.temperature = slowness
+        self.credibility = self.rounds / (self.rounds + 0.25 * tuning.penalty * slowness)
         self.hedger.update(context.hedge)
         if round.scale > 0.0:
             shift = round.scale * (round.pooled_shift + self.regression.predict(round.clues))
