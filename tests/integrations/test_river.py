@@ -74,7 +74,7 @@ def test_a_model_with_no_prediction_sleeps():
     assert model.weights == [0.5, 0.5]
     model.learn_one({"a": 1.0, "b": 5.0}, 1.0)
     assert model.weights == [1.0, 0.0]
-    assert model.predict_one({"b": 7.0}) == 7.0
+    assert model.predict_one({"b": 7.0}) == model.predict_one({"a": -np.inf, "b": 7.0}) == 7.0
 
 
 def test_a_clone_is_untrained_unless_asked():

@@ -1,5 +1,6 @@
 """A river regressor that combines river regressors."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -12,11 +13,13 @@ require("river", "river")
 
 from river import base, linear_model, preprocessing  # noqa: E402
 
+_INFINITIES = (math.inf, -math.inf)
+
 
 class CombiningRegressor(base.Ensemble, base.Regressor):  # type: ignore[misc]
     """Trains several regressors on one stream, and combines their predictions with a hedgerow rule.
 
-    A model that predicts None or NaN sleeps for that sample.
+    A model that predicts None, NaN or infinity sleeps for that sample.
 
     Args:
         models: River regressors or pipelines.
@@ -62,7 +65,9 @@ class CombiningRegressor(base.Ensemble, base.Regressor):  # type: ignore[misc]
             model.learn_one(x, y)
 
     def _predictions(self, x: dict[Any, Any]) -> dict[int, float | None]:
-        return {position: model.predict_one(x) for position, model in enumerate(self.data)}
+        """Infinity is no error here: some models predict it until they are trained, which must go on."""
+        made = [model.predict_one(x) for model in self.data]
+        return {position: None if value in _INFINITIES else value for position, value in enumerate(made)}
 
     @property
     def weights(self) -> list[float]:

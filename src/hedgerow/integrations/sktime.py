@@ -94,7 +94,10 @@ class CombiningForecaster(OnlineEnsembleForecaster):  # type: ignore[misc]
         weights: After `fit`, the current weight of each forecaster.
         combiner_: After `fit`, the `Combiner`, whose experts are the forecasters' positions: 0, 1, ...
 
-    >>> y = pd.Series(np.arange(20.0))
+    >>> import pandas as pd
+    >>> from sktime.forecasting.naive import NaiveForecaster
+    >>> from hedgerow.integrations.sktime import CombiningForecaster
+    >>> y = pd.Series(range(20), dtype=float)
     >>> members = [(strategy, NaiveForecaster(strategy)) for strategy in ("mean", "drift")]
     >>> forecaster = CombiningForecaster(members, rule="ftl").fit(y[:10]).update(y[10:])
     >>> forecaster.predict(fh=[1, 2]).tolist()
