@@ -41,7 +41,7 @@ def combine_folder(
 
     `output` becomes a folder of Parquet files, in the input's order, once all of them are written.
     """
-    reading = Reading(is_id=how_to_read(settings.resolved(None), options)[0].is_id)
+    reading = Reading(is_id=how_to_read(settings.resolved(None), None, options)[0].is_id)
     outcomes = options.get("outcomes")
     target = None if output is None else _target(output, [table, outcomes or table])
     source = _source(table, reading)

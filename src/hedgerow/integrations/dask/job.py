@@ -15,7 +15,15 @@ from hedgerow.intake import Part
 from hedgerow.intake.times import Timekeeper
 from hedgerow.integrations.dask.exchange import Rows, delivered, reduced, shared
 from hedgerow.integrations.dask.findings import Findings, WholeView
-from hedgerow.integrations.dask.pieces import Census, Played, Player, Scouted, homes, post_home
+from hedgerow.integrations.dask.pieces import (
+    Census,
+    Played,
+    Player,
+    folded_pools,
+    homes,
+    merged_pools,
+    post_home,
+)
 from hedgerow.integrations.dask.sources import Answer, Source
 from hedgerow.integrations.dask.survey import survey
 from hedgerow.rules import Auto
@@ -36,7 +44,7 @@ class Job:
 
     def __init__(self, table: Source, settings: Settings, reading: Mapping[str, Any]) -> None:
         self._settings = settings = settings.resolved(None)
-        columns, options = how_to_read(settings, reading)
+        columns, options = how_to_read(settings, None, reading)
         outcomes = options.get("outcomes")
         if outcomes is not None:
             files = Reading(None, None, options.get("decimal"), options.get("encoding"), columns.is_id)
@@ -57,7 +65,8 @@ class Job:
         self._pools: Any = {}
         self._take_census(parts[0])
         if isinstance(method.rule, Auto) and method.rule.pool and not found.reader.clock.counts_rows:
-            (self._pools,) = dask.persist(reduced(Scouted.merged, self._each(Player.scout)).folded())
+            sums = reduced(merged_pools, self._each(Player.scout))
+            (self._pools,) = dask.persist(dask.delayed(folded_pools)(sums))
         self._played = dask.persist(*self._each(Player.play, self._pools))
 
         self._starts = found.samplers[0].starts

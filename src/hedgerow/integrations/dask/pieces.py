@@ -1,9 +1,8 @@
 """What a worker does with one piece, which holds every row of some series."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,11 +16,12 @@ from hedgerow.integrations.dask.survey import Reader
 from hedgerow.tables.parts import add_intervals
 from hedgerow.tables.plan import Plan, play
 from hedgerow.tables.pooling import Pool, first_times
-from hedgerow.tables.roster import Roster, is_sparse, seat
+from hedgerow.tables.roster import is_sparse, seat, unit_of
 from hedgerow.tables.settings import Settings
-from hedgerow.tables.timing import with_origins
+from hedgerow.tables.timing import has_forecast, with_origins
 from hedgerow.tables.view import View
 
+T = TypeVar("T")
 _THREADS = 1  # Dask already runs a task on each of a worker's threads
 
 
@@ -31,44 +31,36 @@ class Census:
 
     Attributes:
         shortest: The shortest horizon among rows that have an origin.
-        firsts: The `first_times` of every origin.
+        firsts: For each part, the `first_times` of every origin.
         rows, forecasts: The size of a long table's part.
     """
 
     shortest: int | None = None
-    firsts: pl.DataFrame | None = None
+    firsts: dict[str, pl.DataFrame] = field(default_factory=dict)
     rows: int = 0
     forecasts: int = 0
 
     @classmethod
     def merged(cls, several: Sequence["Census"]) -> "Census":
-        firsts = [one.firsts for one in several if one.firsts is not None]
         return cls(
             min((one.shortest for one in several if one.shortest is not None), default=None),
-            first_times(pl.concat(firsts)) if firsts else None,
+            _by_part(lambda firsts: first_times(pl.concat(firsts)), [one.firsts for one in several]),
             sum(one.rows for one in several),
             sum(one.forecasts for one in several),
         )
 
 
-@dataclass(frozen=True)
-class Scouted:
-    """For each part that pools: its sums, and its number of streams at each horizon."""
+def merged_pools(several: Sequence[dict[str, Pool]]) -> dict[str, Pool]:
+    return _by_part(Pool.merged, several)
 
-    pools: dict[str, Pool] = field(default_factory=dict)
-    streams: Counter[tuple[str, int]] = field(default_factory=Counter)
 
-    @classmethod
-    def merged(cls, several: Sequence["Scouted"]) -> "Scouted":
-        names = {name for one in several for name in one.pools}
-        pools = {name: Pool.merged([one.pools[name] for one in several if one.pools]) for name in names}
-        return cls(pools, sum((one.streams for one in several), Counter()))
+def folded_pools(pools: dict[str, Pool]) -> dict[str, Pool]:
+    return {name: pool.folded() for name, pool in pools.items()}
 
-    def folded(self) -> dict[str, Pool]:
-        """The pools of the parts in which some streams share a horizon."""
-        return {
-            name: self.pools[name].folded() for name in {n for (n, _), k in self.streams.items() if k > 1}
-        }
+
+def _by_part(merge: Callable[[list[T]], T], several: Sequence[dict[str, T]]) -> dict[str, T]:
+    names = {name for one in several for name in one}
+    return {name: merge([one[name] for one in several if name in one]) for name in names}
 
 
 @dataclass(frozen=True)
@@ -94,20 +86,25 @@ class Player:
     def count(self, rows: Rows | None, outcomes: Rows | None) -> Census:
         if rows is None:
             return Census()
-        given = next(iter(self.reader.intake(rows, outcomes).parts.values()))
-        census = Census() if given.long is None else Census(rows=len(given.keys), forecasts=len(given.long))
-        if "origin" not in given.keys.columns:
+        parts = self.reader.intake(rows, outcomes).parts
+        main = next(iter(parts.values()))
+        census = Census() if main.long is None else Census(rows=len(main.keys), forecasts=len(main.long))
+        if "origin" not in main.keys.columns:
             return census
-        shortest: Any = self.reader.clock.horizon(given.keys["origin"], given.keys["time"]).min()
-        return replace(census, shortest=shortest, firsts=first_times(self._placed(given, rows).keys))
+        shortest: Any = self.reader.clock.horizon(main.keys["origin"], main.keys["time"]).min()
+        firsts = {
+            name: first_times(self._placed(part, rows).keys.filter(has_forecast(part)))
+            for name, part in parts.items()
+        }
+        return replace(census, shortest=shortest, firsts=firsts)
 
-    def scout(self, rows: Rows | None, outcomes: Rows | None) -> Scouted:
-        scouted = Scouted()
-        for name, plan, method in self._plans(self.reader.intake(rows, outcomes), rows) if rows else []:
-            if plan.pools(method):
-                scouted.pools[name] = Pool.gather(plan.work(method), plan.layout, False, _THREADS)
-                scouted.streams.update((name, horizon) for horizon in plan.layout.streams["horizon"])
-        return scouted
+    def scout(self, rows: Rows | None, outcomes: Rows | None) -> dict[str, Pool]:
+        plans = self._plans(self.reader.intake(rows, outcomes), rows) if rows else []
+        return {
+            name: Pool.gather(plan.work(method), plan.layout, False, _THREADS)
+            for name, plan, method in plans
+            if plan.pools(method)
+        }
 
     def play(self, rows: Rows | None, outcomes: Rows | None, pools: dict[str, Pool]) -> Played | None:
         if rows is None:
@@ -134,7 +131,7 @@ class Player:
 
     def _plans(self, intake: Intake, rows: Rows) -> list[tuple[str, Plan, Method]]:
         return [
-            (name, self._plan(self._placed(part, rows)), self.settings.method(part, at == 0, None))
+            (name, self._plan(name, self._placed(part, rows)), self.settings.method(part, at == 0, None))
             for at, (name, part) in enumerate(intake.parts.items())
         ]
 
@@ -144,19 +141,15 @@ class Player:
             return replace(part, keys=part.keys.with_columns(time=rows.numbers[part.keys["time"].to_numpy()]))
         return replace(part, keys=with_origins(part, self.reader.clock, self.census.shortest))
 
-    def _plan(self, part: Part) -> Plan:
+    def _plan(self, name: str, part: Part) -> Plan:
         """The piece's plan, with the lanes that the whole table calls for."""
         census = self.census
-        plan = Plan.back_test(part, self.reader.clock, self.settings, census.firsts)
+        plan = Plan.back_test(part, self.reader.clock, self.settings, census.firsts.get(name))
         key = plan.layout.streams.columns
-        if part.long is None or key[0] not in ("series", "group"):
+        in_lanes = bool(unit_of(key)) and is_sparse(len(part.experts), census.rows, census.forecasts)
+        if part.long is None or in_lanes == (plan.seated.roster.lanes is not None):
             return plan
-        has_lanes = is_sparse(len(part.experts), census.rows, census.forecasts)
-        if has_lanes == (plan.seated.roster.lanes is not None):
-            return plan
-        no_lanes = plan.keys.select(key[0], expert=pl.lit(0, pl.Int64), lane=pl.lit(0, pl.Int64)).clear()
-        roster = Roster(part.experts, no_lanes if has_lanes else None)
-        return replace(plan, seated=seat(plan.part, plan.keys, key, roster))
+        return replace(plan, seated=seat(plan.part, plan.keys, key, None, in_lanes))
 
 
 def post_home(rows: Rows | None, played: Played | None, columns: list[str], starts: list[int]) -> Any:
