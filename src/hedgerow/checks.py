@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from typing import Any
 
 from hedgerow.errors import InputError
@@ -10,9 +11,11 @@ from hedgerow.errors import InputError
 def number(name: str, value: Any, low: float, high: float = math.inf, ends: str = "()") -> float:
     """`value` as a float, if it lies in the interval whose brackets are `ends`."""
     is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    is_real = is_real and not (isinstance(value, int) and abs(value) > sys.float_info.max)
     if is_real and (low < value < high or (value, ends[0]) == (low, "[") or (value, ends[1]) == (high, "]")):
         return float(value)
-    span = f"above {low:g}" if high == math.inf else f"in {ends[0]}{low:g}, {high:g}{ends[1]}"
+    floor = f"of at least {low:g}" if ends[0] == "[" else f"above {low:g}"
+    span = floor if high == math.inf else f"in {ends[0]}{low:g}, {high:g}{ends[1]}"
     raise InputError(f"{name} must be a number {span}, not {value!r}")
 
 

@@ -33,6 +33,8 @@ class CustomLoss(Loss):
     def __post_init__(self) -> None:
         if not callable(self.function) or not (self.derivative is None or callable(self.derivative)):
             raise InputError("a custom loss needs a function of the outcome and the forecast")
+        if not isinstance(self.convex, bool):
+            raise InputError(f"convex must be True or False, not {self.convex!r}")
 
     @property
     def is_convex(self) -> bool:

@@ -16,7 +16,7 @@ from hedgerow.engine.method import Method
 from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
-from hedgerow.online.arguments import named_prior
+from hedgerow.online.arguments import by_name, named_prior, real_number
 from hedgerow.online.saving import flatten, restore
 from hedgerow.rules import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
@@ -70,14 +70,15 @@ class Combiner:
             awake: Levels from 0 to 1, named like `forecasts`; 1 where left out.
         """
         with self._lock:
-            try:
-                if type(forecasts) is not dict or tuple(forecasts) != self._names or awake is not None:
-                    raise struct.error
-                stepper, step = self._stepper, "issue"
-                stepper.pack(stepper.x, 0, *forecasts.values())
-            except (struct.error, OverflowError):
-                return self._predict_any(forecasts, key, awake)
-            return self._issue(stepper.issue, step, key)
+            if type(forecasts) is dict and awake is None and tuple(forecasts) == self._names:
+                stepper = self._stepper
+                try:
+                    stepper.pack(stepper.x, 0, *forecasts.values())
+                except (struct.error, OverflowError):
+                    pass
+                else:
+                    return self._issue(stepper.issue, "issue", key)
+            return self._predict_any(forecasts, key, awake)
 
     def peek(self, forecasts: Forecasts) -> float:
         """What `predict` would return, leaving no trace: no round is opened and no expert joins."""
@@ -93,8 +94,11 @@ class Combiner:
                 stepper.state.data[...], self._pending, self._free = state, pending, free
 
     def _predict_any(self, forecasts: Any, key: Hashable, awake: Any) -> float:
-        named = _named("forecasts", forecasts)
-        levels = {} if awake is None else _named("awake", awake)
+        named, levels = by_name("forecasts", forecasts), {} if awake is None else by_name("awake", awake)
+        if named and levels and named.keys().isdisjoint(levels) and self._lanes.keys().isdisjoint(levels):
+            raise InputError(
+                f"awake must be named like the forecasts, but {next(iter(levels))!r} is no expert"
+            )
         before = self._stepper, self._lanes, self._names
         try:
             if any(name not in self._lanes for name in named):
@@ -119,18 +123,22 @@ class Combiner:
     def _issue(self, issue: Any, step: str, key: Hashable) -> float:
         """Issue into a free slot, so that a fault spoils no waiting round."""
         stepper, pending, free = self._stepper, self._pending, self._free
-        replaced = pending.get(key)
+        try:
+            replaced = pending.get(key)
+        except TypeError:
+            raise InputError(f"a key must be hashable, such as text or a date, not {key!r}") from None
         stepper.slot[0] = free[-1]
         if fault := issue():
             raise stepper.error(step, fault, self._place)
-        pending[key] = free.pop()
         if replaced is not None:
-            free.append(replaced)
-        elif len(pending) > self._max_pending:
-            free.append(pending.pop(next(iter(pending))))
-        elif not free:
-            self._stepper = stepper.resized(stepper.prior, 2 * len(pending))
-            free.extend(range(len(pending), 2 * len(pending)))
+            free.insert(-1, pending.pop(key))
+        elif len(pending) >= self._max_pending:
+            free.insert(-1, pending.pop(next(iter(pending))))
+        elif len(free) == 1:
+            slots = len(pending) + 1
+            self._stepper = stepper.resized(stepper.prior, 2 * slots)
+            free[:0] = range(slots, 2 * slots)
+        pending[key] = free.pop()
         return stepper.forecast[0]
 
     def update(self, outcome: float | None, key: Hashable = None) -> None:
@@ -139,9 +147,9 @@ class Combiner:
             stepper = self._stepper
             try:
                 stepper.slot[0] = slot = self._pending[key]
-            except KeyError:
+            except (KeyError, TypeError):
                 raise InputError(self._no_such_round(key)) from None
-            stepper.outcome[0] = outcome if type(outcome) is float else _number("the outcome", outcome)
+            stepper.outcome[0] = outcome if type(outcome) is float else real_number("the outcome", outcome)
             if fault := stepper.learn():
                 raise stepper.error("learn", fault, self._place)
             del self._pending[key]
@@ -165,7 +173,7 @@ class Combiner:
             return dict(zip(self._lanes, self._stepper.state.weights.tolist(), strict=False))
 
     @property
-    def pending(self) -> list[Hashable]:
+    def pending(self) -> list[Any]:
         """The keys of the forecasts that wait for an outcome, oldest first."""
         with self._lock:
             return list(self._pending)
@@ -173,9 +181,10 @@ class Combiner:
     def explain(self, key: Hashable = None) -> tuple[float, list[Any]]:
         """For a waiting forecast: what was added to the weighted sum, and the experts that were discounted."""
         with self._lock:
-            if key not in self._pending:
-                raise InputError(self._no_such_round(key))
-            round = self._stepper.rounds.take(self._pending[key])
+            try:
+                round = self._stepper.rounds.take(self._pending[key])
+            except (KeyError, TypeError):
+                raise InputError(self._no_such_round(key)) from None
             doubted = round.doubted if "doubted" in round.fields else np.zeros(round.width)
             return float(round.correction), [name for name, lane in self._lanes.items() if doubted[lane]]
 
@@ -235,24 +244,6 @@ class Combiner:
             f"{len(self._lanes)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
         )
         return f"Combiner(rule={self.rule}, loss={self.loss}): {counts}"
-
-
-def _number(what: str, value: Any) -> float:
-    try:
-        if isinstance(value, str | bytes):
-            raise TypeError
-        return math.nan if value is None else float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{what}: {value!r} is not a number") from None
-
-
-def _named(what: str, values: Any) -> dict[Any, float]:
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        values = values.tolist()
-    if isinstance(values, str) or not (hasattr(values, "items") or isinstance(values, Sequence)):
-        raise InputError(f"{what} must be a mapping from names to numbers or a sequence, not {values!r}")
-    items = values.items() if hasattr(values, "items") else enumerate(values)
-    return {name: v if type(v) is float else _number(f"expert {name!r}", v) for name, v in items}
 
 
 def _encode(key: Any) -> Any:

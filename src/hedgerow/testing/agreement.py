@@ -42,7 +42,7 @@ def streaming(trial: Trial) -> None:
             issued = stream(combiner, x, y, range(t, t + 1), delay)[0]
             require_same([peeked, issued], run.predictions[t], f"round {t} of a stream with delay {delay}")
         for t in combiner.pending:
-            combiner.update(y[t], key=t)  # type: ignore[call-overload]
+            combiner.update(y[t], key=t)
         require_same(list(combiner.weights.values()), run.final_weights, "a stream's final weights")
         require(combiner.certificate() == run.certificate, "a stream has another certificate")
 
