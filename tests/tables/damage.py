@@ -124,7 +124,7 @@ class SavedDay:
 
 def _odd_file(rng, table, path):
     lines = [line.split(",") for line in table.write_csv().splitlines()]
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(rng.integers(1, 3)):
         row, column, harm = rng.integers(len(lines)), rng.integers(len(lines[0])), rng.integers(8)
         if harm == 0:
             lines = lines[: 1 + row % 4]
@@ -133,7 +133,7 @@ def _odd_file(rng, table, path):
         elif harm == 2 and len(lines[0]) > 1:
             lines = [line[:column] + line[column + 1 :] for line in lines]
         else:
-            cell = pick(rng, _CELLS)
+            cell = pick(rng, _CELLS) if rng.random() < 0.5 else pick(rng, lines)[column]
             for line in lines[1:] if harm == 3 else [lines[row]]:
                 line[column] = cell
     path.write_text("\n".join(map(",".join, lines)), encoding="utf-8")

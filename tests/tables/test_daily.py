@@ -73,11 +73,23 @@ def test_a_late_outcome_is_learned_when_it_comes(state):
     assert hr.combine(line([3], y=None), state=state).table["combined"][0] == line([3])["a"][0]
 
 
+def test_a_mistyped_date_does_not_shut_out_later_days(state):
+    hr.combine(line([0, 1, 2, 9000]), "mlpoly", state=state)
+    days = [hr.combine(line([time]), state=state).table for time in range(3, 8)]
+    assert_frame_equal(answers(*days), answers(hr.combine(line(range(8)), "mlpoly").table[3:]))
+
+
+def test_a_missed_day_is_not_forecast_with_later_outcomes(state):
+    hr.combine(line([0, 1, 3, 4, 6]), "mlpoly", state=state)
+    assert hr.combine(line([2, 5]), state=state).table["combined"].is_null().to_list() == [True, False]
+
+
 def test_pending_rows_expire(state):
     hr.combine(line(range(10), y=None), "mlpoly", state=state, patience=12)
     result = hr.combine(line(range(10, 20), y=None), state=state)
     assert result.summary.state["expired"] == 7
     assert hr.inspect(state).pending["time"].to_list() == list(range(7, 20))
+    assert hr.combine(line(range(20), y=None), state=state).summary.state["too old"] == 7
 
 
 def test_the_state_does_not_grow_with_history(state):

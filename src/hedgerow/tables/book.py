@@ -146,14 +146,25 @@ def _with_held(known: pl.DataFrame, rows: pl.DataFrame, kind: str) -> tuple[pl.D
 
 
 def _new_rows(today: pl.DataFrame, rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
-    """Today's forecasts that were not made before and are not behind their stream, each with its `serial`."""
-    issued = pl.col(issue_column(rows))
-    latest = rows.group_by(key).agg(_issued=issued.max(), _serial=pl.col("serial").max())
-    unseen = today.join(rows, forecast_key(rows), "anti").join(latest, key, "left")
-    new = unseen.filter((issued >= pl.col("_issued")).fill_null(True))
-    is_tie = (issued.min() == pl.col("_issued").first()).fill_null(False)
+    """Today's forecasts that were not made before and that can still be made honestly, with their `serial`.
+
+    One from before its stream's latest can, if the stream has learned nothing that it may not use. So a
+    mistyped date in the far future does not shut out the days that follow.
+    """
+    issued, is_learned = pl.col(issue_column(rows)), pl.col("slot") == SETTLED
+    marks = rows.group_by(key).agg(
+        _first=issued.min(),
+        _last=issued.max(),
+        _serial=pl.col("serial").max(),
+        _learned=pl.col("time").filter(is_learned).max(),
+        _released=pl.max_horizontal(issued, *among(rows, "released")).filter(is_learned).max(),
+    )
+    is_honest = (pl.col("cutoff") >= pl.col("_learned")) & (issued >= pl.col("_released"))
+    is_open = (issued >= pl.col("_last")) | ((issued > pl.col("_first")) & is_honest)
+    unseen = today.join(rows, forecast_key(rows), "anti").join(marks, key, "left")
+    is_tie = (issued.min() == pl.col("_last").first()).fill_null(False)
     serial = (issued.rank("dense").cast(pl.Int64) - is_tie).over(key) + pl.col("_serial").fill_null(0)
-    return new.with_columns(serial=serial, pooled=False).drop("_issued", "_serial")
+    return unseen.filter(is_open.fill_null(True)).select(*today.columns, serial=serial, pooled=False)
 
 
 def _check_columns(saved: pl.DataFrame, given: pl.DataFrame, names: list[str]) -> None:
@@ -217,6 +228,6 @@ def closing_rows(
     )
     everything = pl.concat([entry.settled, rounds.filter(~expires)], how="diagonal_relaxed")
     is_settled = pl.col("slot") == SETTLED
-    newest = pl.when(is_settled).then("serial").max().over(key)
-    kept = everything.filter(~is_settled | (pl.col("serial") > newest - settings.window))
+    age = pl.when(is_settled).then(issue_column(everything)).rank("dense", descending=True).over(key)
+    kept = everything.filter(~is_settled | (age <= settings.window))
     return kept.sort(list(dict.fromkeys([*key, *identity(kept)])))
