@@ -101,7 +101,7 @@ class Job:
 
     def _take_census(self, main: Part) -> None:
         """Origins that are filled in depend on the shortest horizon, so then it takes two turns."""
-        if "origin" in main.keys.columns or main.long is not None:
+        if "origin" in main.keys.columns or main.long is not None or main.kind == "classes":
             for _ in range(1 + self._survey.has_open_origins):
                 census = reduced(Census.merged, self._each(Player.count)).compute()
                 self._player = replace(self._player, census=census)

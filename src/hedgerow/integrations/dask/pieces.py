@@ -16,8 +16,10 @@ from hedgerow.integrations.dask.survey import Reader
 from hedgerow.tables.parts import add_intervals
 from hedgerow.tables.plan import Plan, play
 from hedgerow.tables.pooling import Pool, first_times
-from hedgerow.tables.roster import is_sparse, seat, unit_of
+from hedgerow.tables.probabilities import completed
+from hedgerow.tables.roster import Roster, is_sparse, seat, unit_of
 from hedgerow.tables.settings import Settings
+from hedgerow.tables.streams import stream_key
 from hedgerow.tables.timing import has_forecast, with_origins
 from hedgerow.tables.view import View
 
@@ -33,12 +35,14 @@ class Census:
         shortest: The shortest horizon among rows that have an origin.
         firsts: For each part, the `first_times` of every origin.
         rows, forecasts: The size of a long table's part.
+        lanes: The most experts that one of its series or groups has.
     """
 
     shortest: int | None = None
     firsts: dict[str, pl.DataFrame] = field(default_factory=dict)
     rows: int = 0
     forecasts: int = 0
+    lanes: int = 0
 
     @classmethod
     def merged(cls, several: Sequence["Census"]) -> "Census":
@@ -47,6 +51,7 @@ class Census:
             _by_part(lambda firsts: first_times(pl.concat(firsts)), [one.firsts for one in several]),
             sum(one.rows for one in several),
             sum(one.forecasts for one in several),
+            max(one.lanes for one in several),
         )
 
 
@@ -88,7 +93,7 @@ class Player:
             return Census()
         parts = self.reader.intake(rows, outcomes).parts
         main = next(iter(parts.values()))
-        census = Census() if main.long is None else Census(rows=len(main.keys), forecasts=len(main.long))
+        census = self._sizes(completed(main) if main.kind == "classes" else main)
         if "origin" not in main.keys.columns:
             return census
         shortest: Any = self.reader.clock.horizon(main.keys["origin"], main.keys["time"]).min()
@@ -118,6 +123,15 @@ class Player:
         view, _ = self._played(self.reader.intake(rows, outcomes), rows, pools, keep_weights=True)
         return as_table(rows.frame.head(0)).native(view.weights)
 
+    def _sizes(self, part: Part) -> Census:
+        """Only of a part that could need lanes."""
+        unit = unit_of(stream_key(part.keys, part.kind, self.settings.by))
+        if part.long is None or not unit:
+            return Census()
+        pairs = part.keys.select(unit)[part.long["row"]].with_columns(part.long["expert"]).unique()
+        lanes = int(pairs.to_series().unique_counts().to_numpy().max(initial=0))
+        return Census(rows=len(part.keys), forecasts=len(part.long), lanes=lanes)
+
     def _played(
         self, intake: Intake, rows: Rows, pools: dict[str, Pool], keep_weights: bool
     ) -> tuple[View, dict[str, dict[str, Any]]]:
@@ -146,10 +160,13 @@ class Player:
         census = self.census
         plan = Plan.back_test(part, self.reader.clock, self.settings, census.firsts.get(name))
         key = plan.layout.streams.columns
-        in_lanes = bool(unit_of(key)) and is_sparse(len(part.experts), census.rows, census.forecasts)
-        if part.long is None or in_lanes == (plan.seated.roster.lanes is not None):
-            return plan
-        return replace(plan, seated=seat(plan.part, plan.keys, key, None, in_lanes))
+        if is_sparse(len(part.experts), census.rows, census.forecasts):
+            nobody = plan.keys.select(unit_of(key)).clear(1)  # holds the last lane, as width affects rounding
+            lanes = nobody.with_columns(expert=pl.Series([0]), lane=pl.Series([census.lanes - 1]))
+            return replace(plan, seated=seat(plan.part, plan.keys, key, Roster(part.experts, lanes)))
+        if plan.seated.roster.lanes is not None:
+            return replace(plan, seated=seat(plan.part, plan.keys, key, None, in_lanes=False))
+        return plan
 
 
 def post_home(rows: Rows | None, played: Played | None, columns: list[str], starts: list[int]) -> Any:

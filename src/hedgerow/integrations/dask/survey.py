@@ -181,7 +181,7 @@ def _choose_from(choose: Callable[[list[Rows]], Rows], partition: Any, start: in
 def _choose_among(choose: Choice, several: list[Rows]) -> Rows:
     """Rows of text share the buffers of the frame that they came from, until they are copied."""
     rows = choose(Rows.joined(several))
-    return replace(rows, frame=pl.read_ipc(rows.frame.write_ipc(None)))
+    return replace(rows, frame=pl.read_ipc(rows.frame.write_ipc(None).getvalue()))
 
 
 def _witnesses(labels: list[str], rows: Rows) -> Rows:
