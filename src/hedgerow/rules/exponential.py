@@ -19,6 +19,7 @@ class Exponential(Accountable):
     rounds: float
     last_temperature: float  # the one in force when the latest round was learned
     lead: float  # the largest of R
+    carried: float  # the largest R that a lane had when its prior grew
     regret: Vector
     q: Vector  # not normalised
 
@@ -32,7 +33,8 @@ class Exponential(Accountable):
 
     def welcome(self, added: Vector) -> None:
         """Mass added to a lane pulls the potential toward that lane's regret, and no further."""
-        self.drift = max(self.drift, 0.0, largest(where(added > 0.0, self.regret, 0.0)) - self.slack)
+        self.carried = max(self.carried, largest(where(added > 0.0, self.regret, 0.0)))
+        self.drift = max(self.drift, 0.0, self.carried - self.slack)
         self.retune(0.0)
         self.refresh()
 
@@ -66,5 +68,5 @@ def exponential_proof(weigher: Any, is_mixable: Any) -> Proof:
     )
     if np.all(is_mixable):
         proof = replace(proof, reason="exponential weights on an exp-concave loss: ln(1/π)/η")
-    bounds = np.where(is_mixable[:, None], head, proof.bounds)
+    bounds = np.where(is_mixable[:, None], head + weigher.carried[:, None], proof.bounds)
     return replace(proof, bounds=bounds, delay_cost=~is_mixable * proof.delay_cost)
