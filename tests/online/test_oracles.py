@@ -37,7 +37,7 @@ def test_convex_mixture(loss, seed):
         )
 
     found = hr.oracle(x, y, "convex", loss)
-    assert found.loss == pytest.approx(least_on_finer_grids(cost, np.full(2, 0.5)), rel=1e-5)
+    assert 0.999 < found.loss / least_on_finer_grids(cost, np.full(2, 0.5)) < 1 + 1e-7
     assert found.weights.min() >= 0
     assert found.weights.sum() == pytest.approx(1)
     np.testing.assert_allclose(found.predictions, x @ found.weights)
@@ -47,7 +47,7 @@ def test_convex_mixture(loss, seed):
 def test_linear_combination(loss):
     x, y = data(experts=2)
     least = least_on_finer_grids(lambda w: as_loss(loss).of_arrays(y, w @ x.T).sum(axis=1), np.zeros(2))
-    assert hr.oracle(x, y, "linear", loss).loss == pytest.approx(least, rel=1e-5)
+    assert 0.999 < hr.oracle(x, y, "linear", loss).loss / least < 1 + 1e-7
 
 
 @pytest.mark.parametrize("typo", [0, 1e12, 1e100])

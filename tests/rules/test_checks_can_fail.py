@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.lanes import Vector, anyof, exp, largest, total
+from hedgerow.lanes import Vector, anyof, exp, largest, total, where
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.rule import Proof
 from hedgerow.testing import CHECKS, Trial, agreement, check_rule
@@ -26,7 +26,7 @@ class Flawed(Forecaster):
     losses: Vector
 
     def admit(self, prior):
-        self.prior[:] = 1.0 / prior if self.flaw == SHUNS_PRIOR else prior
+        self.prior[:] = where((prior > 0.0) & (self.flaw == SHUNS_PRIOR), 1.0 / prior, prior)
         self.spoilt = self.flaw == NO_NEWCOMER and self.rounds > 0.0
 
     def issue(self, round, context, weights):

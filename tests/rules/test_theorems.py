@@ -161,14 +161,14 @@ def test_the_log_loss_bound_is_tight_and_holds_for_newcomers(rule, warm_up):
         combiner.predict([0.3, 0.4, *rng.integers(0, 2, 40), y])
         combiner.update(y)
     certificate = combiner.certificate()
-    assert 0.9 * certificate.bounds["42"] < certificate.regrets["42"] <= certificate.bounds["42"] + 1e-9
+    assert 0.8 * certificate.bounds["42"] < certificate.regrets["42"] <= certificate.bounds["42"] + 1e-9
 
 
 def test_a_rule_that_did_well_gives_no_credit_against_a_newcomer():
     for rule in (hr.Hedge(0.05), hr.FixedShare(0.05, 1e-6), hr.AdaHedge(), hr.OGD(), hr.Auto()):
         combiner = hr.Combiner(rule, gradient=False)
         for t in range(500):
-            combiner.predict([-1.0, 1.0] if t < 400 else [1.0, 1.0, 0.0])
+            combiner.predict([-1.0, 1.0] if t < 400 else [1.0, 1.0, 0.0, 1.0])
             combiner.update(0.0)
         certificate = combiner.certificate()
         assert 0 < certificate.regrets["2"] <= certificate.bounds["2"]

@@ -47,7 +47,7 @@ def test_a_decaying_rate_goes_on_the_cumulative_loss():
     losses = np.repeat([[1.0, 0.0], [0.0, 1.0]], [3000, 6000], axis=0)
     run = hr.play(losses, hr.Hedge(lambda t: t**-0.5))
     assert regret(on_increments(losses, np.arange(1, 9001) ** -0.5), losses) > 0.99 * 3000
-    assert regret(run.weights, losses) < 100 < run.certificate.bound < 150
+    assert regret(run.weights, losses) < run.certificate.bound < 100
 
 
 def test_a_rate_of_one_over_t_squared_freezes_the_weights_and_the_certificate_says_so():
