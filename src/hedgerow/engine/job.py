@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from hedgerow.engine.cells import BLOCK, Source
 from hedgerow.engine.tape import Tape
-from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, copy, total, where
-from hedgerow.losses.judge import LIMIT
+from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, copy, peek, total, where
+from hedgerow.losses.judge import LIMIT, Judge
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
 BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = 1, 2, 3, 4, 5, 6
@@ -37,7 +37,7 @@ class Job(Record):
     everyone: int  # whether all experts exist from the start
     flush: int  # whether to learn every outcome at the end, due or not
     review: int  # whether to fill in each stream's `weights` then
-    stop: int
+    stop_at: int  # the address of a number that another thread sets, to stop the job
     done: int
     fault_at: int
     ring_mask: int
@@ -126,7 +126,7 @@ class Job(Record):
         staged = (position - opening) & (BLOCK - 1)
         has_levels = bool(self.levels.rows) or bool(self.levels.columns)
         if staged == 0:
-            if self.stop:
+            if self.stop_at and peek(self.stop_at):
                 return STOPPED
             last = min(position + BLOCK, stop)
             self.done += last - position
@@ -203,10 +203,10 @@ class Job(Record):
 
 
 @functools.cache
-def record_types(forecaster: type[Forecaster]) -> tuple[type[Stream], type[Job]]:
+def record_types(forecaster: type[Forecaster], judge: type[Judge] = Judge) -> tuple[type[Stream], type[Job]]:
     """The stream and the job for one kind of forecaster."""
     stream, fields = Stream.of(forecaster=forecaster), {}
     for name, (kind, _) in Job.fields.items():
         if kind.item in (Stream, Round):
             fields[name] = Annotated[stream if kind.item is Stream else forecaster.round_type, Outside]
-    return stream, Job.of(context=forecaster.context_type, **fields)
+    return stream, Job.of(context=forecaster.context_type.of(judge=judge), **fields)

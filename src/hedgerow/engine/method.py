@@ -12,7 +12,7 @@ from hedgerow.engine.job import Job, Stream, record_types
 from hedgerow.errors import InputError, StateError
 from hedgerow.lanes.callbacks import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
-from hedgerow.losses.judge import LIMIT
+from hedgerow.losses.judge import LIMIT, Judge
 from hedgerow.rules import Rule, RuleLike, as_rule
 from hedgerow.rules.forecaster import Forecaster, Round
 from hedgerow.rules.rule import Proof
@@ -60,7 +60,7 @@ class Method:
 
     def job(self, width: int, large: bool) -> Job:
         """A job with its loss and its schedule attached. For a large one, users' functions are compiled."""
-        job = record_types(self.forecaster)[1].zeros(width)
+        job = record_types(self.forecaster, self.loss.inlined_judge() if large else Judge)[1].zeros(width)
         job.spare, job.prior = self.round_type.zeros(width), 1.0
         job.context.judge.linearised = self.linearised
         self.rule.equip(job.context)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hedgerow import checks
 from hedgerow.lanes.native import bind
+from hedgerow.lanes.records import address_of
 from hedgerow.watching import on_progress
 
 _CELLS_PER_THREAD = 100_000  # less work than this does not repay starting a thread
@@ -36,7 +37,9 @@ def play_streams(
         [bind(job, "play", tailored=(offsets[-1] - offsets[0]) * job.width > LARGE) for job in jobs],
         [],
     )
-    edges = [first, last]
+    stop, edges = np.zeros(1), [first, last]
+    for job in jobs:
+        job.stop_at = address_of(stop)
     if len(jobs) > 1:
         cuts = np.searchsorted(offsets, np.linspace(offsets[first], offsets[last], 16 * len(jobs))[1:-1])
         edges = sorted({first, last, *np.clip(cuts, first, last).tolist()})
@@ -47,7 +50,7 @@ def play_streams(
             if failures:
                 return
             if fault := int(play()):
-                failures.append((job.first, None if job.stop else explain(job, fault)))
+                failures.append((job.first, None if stop[0] else explain(job, fault)))
 
     if len(jobs) == 1 and (offsets[last] - offsets[first]) * jobs[0].width < _BRIEF:
         work(jobs[0], plays[0])
@@ -59,8 +62,7 @@ def play_streams(
                     for listener in on_progress:
                         listener(sum(int(job.done) for job in jobs), int(offsets[-1]))
             except BaseException:
-                for job in jobs:
-                    job.stop = 1
+                stop[0] = 1.0
                 raise
         for future in futures:
             future.result()

@@ -115,7 +115,7 @@ def copy(target: Any, source: Any) -> None:
 
 @_primitive
 def peek(address: int) -> float:
-    """The float64 at an address."""
+    """The float64 at an address, read afresh each time."""
     return ctypes.c_double.from_address(int(address)).value
 
 

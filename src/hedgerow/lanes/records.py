@@ -75,6 +75,7 @@ class Kind:
     outside: bool = False
     width: int = 0
     extra: int = 0
+    home: str = ""  # in compiled code, the kind of array that it lies in; different kinds never overlap
 
     @classmethod
     def of(cls, annotation: Any) -> "Kind":

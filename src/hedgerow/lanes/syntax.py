@@ -16,6 +16,7 @@ from hedgerow.lanes.vectors import (
     Expression,
     View,
     has_lanes,
+    housed,
     is_stored,
     operand_type,
     pack,
@@ -83,7 +84,9 @@ def _field_pointer(builder: Any, record: View, value: Any, name: str) -> Any:
     cells = _plain(measure(offset, _Integer(builder, builder.extract_value(value, 1))))
     pointer = builder.gep(builder.extract_value(value, 0), [cells])
     if kind.outside:
-        return builder.load(builder.bitcast(pointer, DOUBLE.as_pointer().as_pointer()))
+        return housed(
+            builder, builder.load(builder.bitcast(pointer, DOUBLE.as_pointer().as_pointer())), record
+        )
     return builder.bitcast(pointer, INTEGER.as_pointer()) if kind.item is int else pointer
 
 
@@ -155,7 +158,7 @@ def _getitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     pointer = item_pointer(context, builder, signature.args[0], *args)
     if isinstance(signature.return_type, View):
         return view(builder, pointer, builder.extract_value(args[0], 1))
-    return builder.load(pointer)
+    return housed(builder, builder.load(pointer), signature.args[0])
 
 
 def _setitem_signature(target: Any, index: Any, value: Any) -> Any:
@@ -170,9 +173,11 @@ def _setitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if isinstance(index, types.SliceType):
         store(builder, target, args[0], value, args[2])
     elif target.kind.item == "vector":
-        store_lane(builder, *args)
+        store_lane(builder, target, *args)
     else:
-        builder.store(args[2], item_pointer(context, builder, target, args[0], args[1]))
+        housed(
+            builder, builder.store(args[2], item_pointer(context, builder, target, args[0], args[1])), target
+        )
     return context.get_dummy_value()
 
 
@@ -195,7 +200,9 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, record: View, name: str) -> Any:
         if name in _fields(record):
-            return numba_type(_fields(record)[name][0])
+            kind = _fields(record)[name][0]
+            home = getattr(kind.item, "__name__", kind.item) if kind.outside else record.kind.home
+            return numba_type(replace(kind, home=home))
         return types.int64 if name == "width" else None
 
 
@@ -205,7 +212,7 @@ def _getattr(context: Any, builder: Any, record: View, value: Any, name: str) ->
         return width if name == "width" else value  # a bound method is its record
     kind, pointer = _fields(record)[name][0], _field_pointer(builder, record, value, name)
     if isinstance(numba_type(kind), types.Number):
-        return builder.load(pointer)
+        return housed(builder, builder.load(pointer), record)
     return view(
         builder, pointer, INTEGER(kind.width) if kind.width else builder.add(width, INTEGER(kind.extra))
     )
@@ -214,7 +221,7 @@ def _getattr(context: Any, builder: Any, record: View, value: Any, name: str) ->
 def _setattr(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     record, field = signature.args
     if isinstance(field, types.Number):
-        builder.store(args[1], _field_pointer(builder, record, args[0], name))
+        housed(builder, builder.store(args[1], _field_pointer(builder, record, args[0], name)), record)
         return
     if not is_stored(field):
         raise TypeError(f"{name} cannot be assigned: only numbers and vectors can")

@@ -86,6 +86,14 @@ def operand_type(value: Any) -> Any:
     return value if has_lanes(value) else None
 
 
+def housed(builder: Any, access: Any, view: View) -> Any:
+    """Tell LLVM which kind of array a load or store touches, so that it can keep the others in registers."""
+    node = builder.module.add_metadata
+    home = node([f"in {view.kind.home}", node(["lanes"]), INTEGER(0)])
+    access.set_metadata("tbaa", node([home, home, INTEGER(0)]))
+    return access
+
+
 def pack(builder: Any, struct: Any, members: Sequence[Any]) -> Any:
     value = struct(ir.Undefined)
     for i, member in enumerate(members):
@@ -122,7 +130,7 @@ def _evaluate(builder: Any, kind: Any, value: Any, start: Any) -> Any:
         return spread(builder, value)
     block = _block_at(builder, value, start)
     if kind.kind.item == "vector":
-        return builder.load(block, align=8)
+        return housed(builder, builder.load(block, align=8), kind)
     mask = _inside(builder, start, width_of(builder, kind, value))  # a row has no padding to read
     return intrinsic(builder, f"llvm.masked.load.v{LANES}f64.p0", BLOCK, block, INDEX(8), mask, BLOCK(0.0))
 
@@ -151,22 +159,25 @@ def store(builder: Any, target_type: View, target: Any, kind: Any, value: Any) -
         block = convert(builder, _evaluate(builder, kind, value, start), "r")
         place = _block_at(builder, target, start)
         if target_type.kind.item == "vector":
-            builder.store(block, place, align=8)
+            housed(builder, builder.store(block, place, align=8), target_type)
         else:
             name, mask = f"llvm.masked.store.v{LANES}f64.p0", _inside(builder, start, width)
-            intrinsic(builder, name, ir.VoidType(), block, place, INDEX(8), mask)
+            housed(
+                builder, intrinsic(builder, name, ir.VoidType(), block, place, INDEX(8), mask), target_type
+            )
         return nothing
 
     _loop(builder, width, BIT(0), step)
 
 
-def store_lane(builder: Any, vector: Any, index: Any, value: Any) -> None:
+def store_lane(builder: Any, kind: View, vector: Any, index: Any, value: Any) -> None:
     """`vector[index] = value`, as a whole block: a narrow store would stall the next wide load."""
     place = _block_at(builder, vector, builder.and_(index, INTEGER(-LANES)))
     chosen = builder.icmp_signed("==", _POSITIONS, spread(builder, builder.and_(index, INTEGER(LANES - 1))))
-    builder.store(
-        builder.select(chosen, spread(builder, value), builder.load(place, align=8)), place, align=8
+    block = builder.select(
+        chosen, spread(builder, value), housed(builder, builder.load(place, align=8), kind)
     )
+    housed(builder, builder.store(block, place, align=8), kind)
 
 
 def reduce(builder: Any, name: str, kind: Any, value: Any) -> Any:

@@ -46,6 +46,10 @@ class Loss:
         with np.errstate(all="ignore"):
             return self.value(y, f, self.parameter if parameter is None else parameter) + 0.0 * (y + f)
 
+    def inlined_judge(self) -> type[Judge]:
+        """A judge that has the formulas compiled into it, which spares a large run the calls."""
+        return _inlined(type(self))
+
     def attach(self, judge: Judge, large: bool) -> Any:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""
         judge.value_at, judge.slope_at, judge.values_at = _addresses(type(self))
@@ -54,6 +58,25 @@ class Loss:
 
     def __str__(self) -> str:
         return spell(self)
+
+
+@functools.cache
+def _inlined(loss: type[Loss]) -> type[Judge]:
+    value, slope = compiled(loss.value), compiled(loss.slope)
+
+    class Inlined(Judge):
+        __module__, __qualname__ = loss.__module__, f"{loss.__qualname__}.judge"  # its name in the cache
+
+        def value(self, y: float, f: float) -> Any:
+            return value(y, f, self.parameter)
+
+        def slope(self, y: float, f: float) -> Any:
+            return slope(y, f, self.parameter)
+
+        def values(self, out: Vector, y: float, x: Vector, awake: Vector) -> None:
+            out[:] = value(y, x, self.parameter)
+
+    return Inlined
 
 
 @functools.cache
