@@ -1,10 +1,11 @@
-"""Feed odd tables and harmed states to `combine`, for longer than the tests do.
+"""Run random daily jobs, and feed `combine` odd tables and harmed states, for longer than the tests do.
 
-Usage: python scripts/fuzz.py [TRIALS]. It fails on anything but an answer or a clear error.
+Usage: python scripts/fuzz.py [TRIALS]. It fails on anything but a right answer or a clear error.
 """
 
 import faulthandler
 import functools
+import itertools
 import sys
 import tempfile
 import traceback
@@ -17,7 +18,9 @@ import polars as pl
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from tables.damage import SavedDay, table_trial
-from tables.panels import own_experts
+from tables.panels import SHAPES, STYLES, check_day_by_day, own_experts
+
+PAIRS = list(itertools.product(SHAPES.values(), STYLES))
 
 
 def tally(name: str, trial: Callable[[int], str], seeds: range) -> int:
@@ -33,8 +36,18 @@ def tally(name: str, trial: Callable[[int], str], seeds: range) -> int:
     return outcomes["fault"]
 
 
+def daily_trial(seed: int, folder: Path) -> str:
+    """Successive seeds go through every kind of table in every style of daily file."""
+    shape, style = PAIRS[seed % len(PAIRS)]
+    check_day_by_day(shape, style, seed, folder / f"daily-{seed}.npz")
+    return "equal to a back-test"
+
+
 def main(trials: int, folder: Path) -> int:
-    faults = tally("tables", functools.partial(table_trial, folder=folder), range(trials))
+    faults = tally(
+        "daily jobs", functools.partial(daily_trial, folder=folder), range(max(trials // 5, len(PAIRS)))
+    )
+    faults += tally("tables", functools.partial(table_trial, folder=folder), range(trials))
     days = {
         name: SavedDay.of(folder / f"{name}.npz", name)
         for name in ("intervals", "quantiles", "classes", "region")

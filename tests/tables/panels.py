@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 
@@ -139,11 +140,12 @@ def deliveries(shape, table, style):
 STYLES = ["rows", "history", "second table", "one table", "outcomes apart"]
 
 
-def day_by_day(shape, table, style, state, rule):
-    """Each forecast as the daily job gave it. A row that is given again must not change."""
-    options = shape.options | {"unit": "month" if shape.monthly else 1}
+def check_day_by_day(shape, style, seed, state):
+    """The daily job must give a back-test's forecasts, and a row that is given again must not change."""
+    table, options = steps(shape, seed), shape.options | {"unit": "month" if shape.monthly else 1}
     found = [
-        hr.combine(rows, rule, state=state, outcomes=outcomes, **options).table
+        hr.combine(rows, state=state, outcomes=outcomes, **options).table
         for rows, outcomes in deliveries(shape, table, style)
     ]
-    return answers(*found).unique(maintain_order=True)
+    expected = answers(hr.combine(dressed(shape, table), **shape.options).table)
+    assert_frame_equal(answers(*found).unique(maintain_order=True), expected, rel_tol=1e-9)

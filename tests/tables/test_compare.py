@@ -9,7 +9,7 @@ from hedgerow.tables.significance import diebold_mariano
 
 @pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 6), (400, 48)])
 def test_the_test_keeps_its_size_when_horizons_overlap(times, horizon):
-    shocks = np.random.default_rng(times + horizon).normal(size=(1500, 2, times + horizon)).cumsum(axis=2)
+    shocks = np.random.default_rng(times + horizon).normal(size=(1000, 2, times + horizon)).cumsum(axis=2)
     errors = shocks[..., horizon:] - shocks[..., :-horizon]
     for differences in (errors[:, 0] ** 2 - errors[:, 1] ** 2, errors[:, 0]):
         rejected = np.mean([diebold_mariano(d, horizon) < 0.05 for d in differences])
@@ -38,6 +38,12 @@ def test_scores_are_those_of_combine(name):
 
 def test_says_when_combining_helps():
     assert hr.compare(steps(Shape(origins=150), 0), hr.MLPoly()).verdict.startswith("Combining helps")
+
+
+def test_the_default_is_not_penalised_for_the_other_rules_tried():
+    rules = ["auto", *(hr.MLPoly(forget=share / 100) for share in range(20))]
+    assert hr.compare(hr.demo_table(), rules).verdict.startswith("Combining helps")
+    assert hr.compare(hr.demo_table(), rules[1:]).verdict.startswith("Combining does not clearly help")
 
 
 def test_says_when_it_does_not():

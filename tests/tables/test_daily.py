@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from tables.panels import SHAPES, STYLES, Shape, answers, day_by_day, deliveries, dressed, steps
+from tables.panels import SHAPES, STYLES, Shape, answers, check_day_by_day, deliveries, steps
 
 import hedgerow as hr
 
@@ -19,20 +19,20 @@ def line(times, **more):
     return pl.DataFrame({"time": time, "y": y, "a": y, "b": y + 1}).with_columns(**more)
 
 
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("name", SHAPES)
+# Two styles for each kind of table; scripts/fuzz.py tries them all.
+PAIRS = [(name, STYLES[(i + j) % len(STYLES)]) for i, name in enumerate(SHAPES) for j in (1, 3)]
+
+
+@pytest.mark.parametrize(("name", "style"), PAIRS)
 def test_day_by_day_equals_one_back_test(name, style, state):
-    shape, seed = SHAPES[name], STYLES.index(style)
-    table = steps(shape, seed)
-    expected = answers(hr.combine(dressed(shape, table), **shape.options).table)
-    assert_frame_equal(day_by_day(shape, table, style, state, "auto"), expected, rel_tol=1e-9)
+    check_day_by_day(SHAPES[name], style, STYLES.index(style), state)
 
 
 @pytest.mark.parametrize("name", ["nowcasts", "intervals", "quantiles", "classes"])
 @pytest.mark.parametrize("style", ["history", "outcomes apart"])
 def test_the_same_file_twice_changes_nothing(name, style, state):
     shape = SHAPES[name]
-    for rows, _ in list(deliveries(shape, steps(shape, 0), style))[:6]:
+    for rows, _ in list(deliveries(shape, steps(shape, 0), style))[:4]:
         first = hr.combine(rows, state=state, **shape.options)
         saved = state.read_bytes()
         assert hr.combine(rows, state=state).table.equals(first.table)

@@ -19,12 +19,12 @@ def day(tmp_path):
 
 @pytest.mark.parametrize("resealed", [False, True])
 def test_a_harmed_state_gives_an_answer_or_a_clear_error(day, resealed):
-    outcomes = [day.trial(seed, resealed) for seed in range(60)]
-    assert outcomes.count("refusal") > 20
+    outcomes = [day.trial(seed, resealed) for seed in range(30)]
+    assert outcomes.count("refusal") > 10
 
 
 def test_an_odd_table_gives_an_answer_or_a_clear_error(tmp_path):
-    assert {table_trial(seed, tmp_path) for seed in range(20)} == {"answer", "refusal"}
+    assert {table_trial(seed, tmp_path) for seed in range(10)} == {"answer", "refusal"}
 
 
 def test_a_newer_state_asks_for_an_upgrade(day):

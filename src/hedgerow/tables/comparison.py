@@ -12,7 +12,7 @@ from hedgerow import checks
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike, Pinball
 from hedgerow.online.oracles import Kind, oracle
-from hedgerow.rules import RULES, Mean, Median, Rule, RuleLike, WeightedMajority, as_rule
+from hedgerow.rules import RULES, Auto, Mean, Median, Rule, RuleLike, WeightedMajority, as_rule
 from hedgerow.storage import FilePath
 from hedgerow.tables.entry import understood
 from hedgerow.tables.plan import Plan, play
@@ -166,13 +166,14 @@ def _ranking(plan: Plan, view: View, entrants: list[Entrant]) -> pl.DataFrame:
 
 
 def _verdict(ranking: pl.DataFrame, metric: str) -> str:
-    """The best rule was picked after the fact, so its p-value is multiplied by the number of rules."""
+    """Only the default is chosen in advance: any other rule's p-value is multiplied by their number."""
     rules, mean = ranking.filter(kind="rule"), ranking.filter(name="mean", kind="baseline")["score"].item()
-    if rules.is_empty() or rules["score"][0] >= mean:
+    better = rules.filter(pl.col("score") < mean)
+    if better.is_empty():
         return "Combining does not help on this table: no rule beats the plain mean."
-    name, _, score, _, p = rules.row(0)
+    name, score = better.select("name", "score").row(0)
     standing = f"the best rule, {name}, has {metric} " + change(score, mean, "the plain mean's")
-    if p is not None and p * len(rules) < _LEVEL:
+    tries = pl.when(name=str(Auto())).then(1).otherwise(len(rules))
+    if better.select((pl.col("p_value") * tries < _LEVEL).any()).item():
         return f"Combining helps: {standing}."
-    among = count(len(rules), "rule")
-    return f"Combining does not clearly help: {standing}, which could be chance among {among}."
+    return f"Combining does not clearly help: {standing}, which could be chance."

@@ -13,6 +13,7 @@ from hedgerow.tables.view import View
 
 _SHOWN = 8
 _SAME = 0.005  # scores this close, in proportion, are called level
+_ONLY_OUTCOMES = "This table has only outcomes, which go to the rows that were pending."
 _STATE_NOTES = {
     "too old": ("row", "Left {} empty: the state has moved past them."),
     "revised": ("revised outcome", "Ignored {}: each is learned only once."),
@@ -65,7 +66,7 @@ class Summary:
         roles = [f"{role}: {listing(names)}" for role, names in self.roles.items() if names]
         covered = [f"{level}% intervals hold {x:.1%}" for level, x in self.coverage.items() if x is not None]
         sections = {
-            "Table": [", ".join(count(size, noun) for noun, size in sizes.items())],
+            "Table": [", ".join(count(size, noun) for noun, size in sizes.items() if size)],
             "Columns": ["; ".join(roles)],
             "Rule": [f"{self.rule}, under {self.loss} loss"],
             self.metric: self._score_lines(),
@@ -184,7 +185,7 @@ def summarise(view: View, intake: Intake, settings: Settings, rows: int, parts: 
     scores, best = dict(table.head(3).select("name", "score").rows()), best_expert(table)
     facts = ("regret", "bound", "reason", "rounds", "delay_cost", "mean_regret", "mean_bound")
     return Summary(
-        verdict=verdict(label, scores["combined"], scores["mean"], best),
+        verdict=verdict(label, scores["combined"], scores["mean"], best) if len(keys) else _ONLY_OUTCOMES,
         rows=rows,
         series=keys["series"].n_unique() if "series" in keys.columns else 1,
         horizons=keys["horizon"].n_unique(),
