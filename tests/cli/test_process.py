@@ -83,12 +83,13 @@ def test_a_closed_pipe_is_quiet_and_does_not_advance_the_state(folder):
 # Every run is watched, and its loop is held up until the watcher has had time to report.
 SLOW = (
     "import time, hedgerow.engine.threads as threads\n"
+    "from hedgerow.lanes import peek\n"
     "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     "bind, threads._BRIEF = threads.bind, 0\n"
     "def slow(job, *args, **options):\n"
     "    play = bind(job, *args, **options)\n"
     "    def held():\n"
-    "        for _ in range({ticks}): time.sleep(0.0 if job.stop else 0.05)\n"
+    "        for _ in range({ticks}): time.sleep(0.0 if peek(job.stop_at) else 0.05)\n"
     "        return play()\n"
     "    return held\n"
     "threads.bind = slow"

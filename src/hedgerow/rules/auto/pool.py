@@ -72,18 +72,17 @@ class Bucket(Record):
 
 
 class Folding(Record):
-    """Folds buckets in place. They are in order of horizon, then of time."""
+    """Folds buckets in place. After a blank one, they are in order of horizon, then of time."""
 
     length: int
     buckets: Annotated[Bucket, Outside]
     horizons: Integers
-    nothing: Bucket
     tuning: Tuning
 
     def run(self) -> None:
-        for i in range(self.length):
+        for i in range(1, self.length):
             bucket = self.buckets[i]
-            past = self.buckets[i - 1] if i > 0 and self.horizons[i - 1] == self.horizons[i] else self.nothing
+            past = self.buckets[i - 1 if self.horizons[i - 1] == self.horizons[i] else 0]
             if bucket.is_folded:
                 continue
             if bucket.count < FEWEST:
