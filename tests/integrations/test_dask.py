@@ -88,7 +88,7 @@ def groups():
 def mixed_steps():
     """Alone, most series would look weekly, and one's dates could have the month first."""
     table = steps()
-    table = table[(table["series"] == "s0") | (table["time"].dt.dayofweek == 0)]
+    table = table[(table["series"] == "s0") | (table["time"].dt.day_of_week == 0)]
     table = table[(table["series"] != "s1") | (table["time"].dt.day < 12)]
     return table.assign(time=table["time"].dt.strftime("%d/%m/%Y"))
 

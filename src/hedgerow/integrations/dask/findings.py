@@ -64,7 +64,7 @@ class WholeView(View):
 
     @cached_property
     def totals(self) -> NDArray[np.float64]:
-        return np.sum([one.totals for one in self._found], axis=0, dtype=np.float64)
+        return np.asarray(np.sum([one.totals for one in self._found], axis=0))
 
     @property
     def rows_per_forecast(self) -> float:

@@ -99,7 +99,7 @@ def _source(name: str, reading: Reading) -> Source:
             [own.with_columns(**more).clear() for own, more in zip(blanks, added, strict=True)],
             how="diagonal_relaxed",
         )
-    keys = pl.concat([pl.select(**more, **{"/": 0}) for more in added], how="diagonal_relaxed").drop("/")
+    keys = pl.concat([pl.DataFrame(height=1).with_columns(**more) for more in added], how="diagonal")
     typed = typed_columns(keys.get_columns(), reading, ".", names.__getitem__)
     blank = blank.cast({column.name: column.dtype for column in typed})
     step, once = max(PIECE_BYTES // (8 * max(blank.width, 1)), 1), shared(blank)

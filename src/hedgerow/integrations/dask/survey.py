@@ -204,7 +204,7 @@ def _telling(columns: list[str], distinct: list[list[str]], sampled: NDArray[np.
     for names in distinct:
         is_new = pl.struct(pl.selectors.by_name(set(names))).is_first_distinct()
         is_kept |= rows.frame.select(is_new).to_series().to_numpy()
-    return Rows(rows.frame[:, columns or [0]], rows.numbers).take(np.flatnonzero(is_kept))
+    return Rows(rows.frame[:, columns or rows.frame.columns[:1]], rows.numbers).take(np.flatnonzero(is_kept))
 
 
 def _counter_gaps(rows: Rows) -> pl.Series | None:
