@@ -147,7 +147,7 @@ class MLEWA(Weigher):
 
 
 class BOA(Weigher):
-    q = 0.0
+    q, variance = 0.0, np.zeros(1)
 
     @property
     def eta(self):
@@ -161,8 +161,9 @@ class BOA(Weigher):
         return np.where(tried, self.prior[tried].sum() * shares, self.prior)
 
     def learn(self, r):
-        super().learn(r)
-        self.q = self.keep * self.q + r - self.eta * r**2
+        keep = np.where(r != 0, self.keep, 1)
+        self.variance = keep * self.variance + r**2
+        self.q = keep * self.q + r - self.eta * r**2
 
 
 class MLProd(Weigher):

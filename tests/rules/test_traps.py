@@ -82,3 +82,12 @@ def test_mlprod_has_no_constant_that_depends_on_the_unit():
 def test_boa_leaves_an_untried_expert_its_prior_whoever_sleeps():
     losses = [[0.0, 1.0, 0.5, np.nan]] * 5 + [[np.nan, 1.0, 0.5, 0.0]]
     assert hr.play(losses, "boa").weights[-1, [0, 3]] == pytest.approx([0, 1 / 3])
+
+
+@pytest.mark.parametrize("rule", [hr.BOA, hr.MLEWA, hr.MLPoly, hr.MLProd])
+def test_forgetting_does_not_hand_everything_to_a_poor_expert_who_slept(rule):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=702)
+    x = y[:, None] + rng.normal(size=(702, 3)) * [1, 1, 5]
+    x[100:700, 2] = np.nan
+    assert hr.replay(x, y, rule(forget=0.05)).weights[700:, 2].max() < 0.6

@@ -22,11 +22,10 @@ class Bernstein(Weigher):
             share = total(where(tried, self.prior, 0.0)) / total(scores)
             scores[:] = where(tried, scores * share, self.prior)
 
-    def fade(self) -> None:
-        self.credit[:] = faded(self.credit, self.forget)
-        self.squares[:] = faded(self.squares, self.forget)
-
     def learn(self, regret: Vector) -> None:
+        if self.forget > 0.0:  # a sleeper keeps its past, or its rate, and so its weight, would grow unchecked
+            self.credit[:] = where(regret != 0.0, faded(self.credit, self.forget), self.credit)
+            self.squares[:] = where(regret != 0.0, faded(self.squares, self.forget), self.squares)
         self.squares += regret * regret
         self.rate[:] = where(self.squares > TINY, 1.0 / sqrt(2.2 * self.squares), 0.0)
         self.credit += regret - self.rate * (regret * regret)
