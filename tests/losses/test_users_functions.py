@@ -90,7 +90,7 @@ def test_a_loss_that_raises_is_the_cause_and_changes_no_state():
 
 @pytest.mark.parametrize("loss", [lambda y: y, lambda y, f: None, lambda y, f: math.inf, lambda y, f: "x"])
 def test_a_function_that_is_no_loss(loss):
-    with pytest.raises(hr.InputError, match="row 0.*your loss"):
+    with pytest.raises(hr.InputError, match=r"row 0.*your loss"):
         hr.replay(X, Y, "hedge", loss)
 
 

@@ -52,7 +52,7 @@ class Loss:
 
     def attach(self, judge: Judge, large: bool) -> Any:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""
-        judge.value_at, judge.slope_at, judge.values_at = _addresses(type(self))
+        judge.value_at, judge.slope_at, judge.values_at = _addresses(type(self))  # type: ignore[arg-type]
         judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
         judge.low, judge.high = self.limits
 

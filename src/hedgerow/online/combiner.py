@@ -73,7 +73,7 @@ class Combiner:
             if type(forecasts) is dict and awake is None and tuple(forecasts) == self._names:
                 stepper = self._stepper
                 try:
-                    stepper.pack(stepper.x, 0, *forecasts.values())
+                    stepper.pack(stepper.x, 0, *forecasts.values())  # type: ignore[arg-type]
                 except (struct.error, OverflowError):
                     pass
                 else:
@@ -139,7 +139,7 @@ class Combiner:
             self._stepper = stepper.resized(stepper.prior, 2 * slots)
             free[:0] = range(slots, 2 * slots)
         pending[key] = free.pop()
-        return stepper.forecast[0]
+        return stepper.forecast[0]  # type: ignore[no-any-return]
 
     def update(self, outcome: float | None, key: Hashable = None) -> None:
         """Learn the outcome of the forecast that was made under `key`. None or NaN just closes the round."""
@@ -179,10 +179,10 @@ class Combiner:
             return list(self._pending)
 
     def explain(self, key: Hashable = None) -> tuple[float, list[Any]]:
-        """For a waiting forecast: what was added to the weighted sum, and the experts that were discounted."""
+        """For a waiting forecast: what was added to the weighted sum, and the discounted experts."""
         with self._lock:
             try:
-                round = self._stepper.rounds.take(self._pending[key])
+                round: Any = self._stepper.rounds.take(self._pending[key])
             except (KeyError, TypeError):
                 raise InputError(self._no_such_round(key)) from None
             doubted = round.doubted if "doubted" in round.fields else np.zeros(round.width)

@@ -163,7 +163,7 @@ def _linear_programme(columns: Array, target: Array, simplex: Array | None, slop
         found: Any = linprog(target, A_eq=columns.T, b_eq=np.zeros(experts), bounds=bounds)
         return found.eqlin.marginals
     rows, goal = np.column_stack([-columns.T, simplex]), -np.eye(1, rounds + 1, rounds)[0]
-    found = linprog(goal, rows, np.zeros(experts), bounds=np.vstack([bounds, [-np.inf, np.inf]]))
+    found = linprog(goal, rows, np.zeros(experts), bounds=[*bounds, (None, None)])
     return -found.ineqlin.marginals
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from hedgerow.lanes import Record
 
 Kept = TypeVar("Kept", bound=Record)
-_SCRATCH = ("work", "gain", "features", "shares")
 
 
 def _leaves(record: Record, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -21,7 +20,7 @@ def _leaves(record: Record, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
         elif isinstance(value, list):
             for i, item in enumerate(value):
                 yield from _leaves(item, f"{path}.{name}.{i}")
-        elif not kind.outside and name not in _SCRATCH:
+        elif not kind.outside and name != "work":  # a weigher's scratch
             yield f"{path}.{name}", value
 
 

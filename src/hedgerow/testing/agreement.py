@@ -113,7 +113,7 @@ def memory_layouts(trial: Trial) -> None:
 
 
 def priors(trial: Trial) -> None:
-    """Only the ratios of a prior matter, it follows its expert, and more of it never costs weight at first."""
+    """Only the ratios of a prior matter, it follows its expert, and more of it costs no weight at first."""
     (x, y), prior = trial.data(), np.array([1.0, 9.0, 2.0, 0.5, 1.0])
     plain, run = trial.replay(x, y), trial.replay(x, y, prior=prior)
     flat = trial.predictions(x, y, prior=np.full(EXPERTS, 0.3))
