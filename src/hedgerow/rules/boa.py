@@ -23,7 +23,7 @@ class Bernstein(Weigher):
             scores[:] = where(tried, scores * share, self.prior)
 
     def learn(self, regret: Vector) -> None:
-        if self.forget > 0.0:  # a sleeper keeps its past, or its rate, and so its weight, would grow unchecked
+        if self.forget > 0.0:  # a sleeper keeps its past, or its rate and weight would grow unchecked
             self.credit[:] = where(regret != 0.0, faded(self.credit, self.forget), self.credit)
             self.squares[:] = where(regret != 0.0, faded(self.squares, self.forget), self.squares)
         self.squares += regret * regret
