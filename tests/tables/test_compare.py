@@ -9,11 +9,11 @@ from hedgerow.tables.significance import diebold_mariano
 
 @pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 6), (400, 48)])
 def test_the_test_keeps_its_size_when_horizons_overlap(times, horizon):
-    shocks = np.random.default_rng(times + horizon).normal(size=(1000, 2, times + horizon)).cumsum(axis=2)
+    shocks = np.random.default_rng(times + horizon).normal(size=(4000, 2, times + horizon)).cumsum(axis=2)
     errors = shocks[..., horizon:] - shocks[..., :-horizon]
     for differences in (errors[:, 0] ** 2 - errors[:, 1] ** 2, errors[:, 0]):
         rejected = np.mean([diebold_mariano(d, horizon) < 0.05 for d in differences])
-        assert 0.02 < rejected < 0.075
+        assert 0.03 < rejected < 0.07
 
 
 def test_the_test_finds_a_real_difference_and_abstains_on_little_data():
