@@ -48,7 +48,7 @@ class Loss:
 
     def inlined_judge(self) -> type[Judge]:
         """A judge that has the formulas compiled into it, which spares a large run the calls."""
-        return _inlined(type(self))
+        return _inlined(type(self))  # type: ignore[arg-type]
 
     def attach(self, judge: Judge, large: bool) -> Any:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""
