@@ -4,7 +4,7 @@ Needs statsforecast. The series is NOAA's monthly sea surface temperature off Pe
 """
 
 from statsforecast import StatsForecast
-from statsforecast.models import AutoRegressive, Holt, SeasonalNaive, SeasonalWindowAverage, Theta
+from statsforecast.models import Holt, Naive, SeasonalNaive, SeasonalWindowAverage, Theta
 
 import hedgerow as hr
 
@@ -12,7 +12,7 @@ history = hr.demo_table().drop_nulls().to_pandas().rename(columns={"time": "ds"}
 history = history[["ds", "y"]].assign(unique_id="peru")
 models = [
     Theta(season_length=12),
-    AutoRegressive(lags=[1, 2, 12]),
+    Naive(),
     Holt(),
     SeasonalNaive(12),
     SeasonalWindowAverage(12, 5),

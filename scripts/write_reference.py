@@ -74,7 +74,8 @@ def describe(name, thing):
         or (dataclasses.is_dataclass(thing) and not issubclass(thing, hr.Rule | hr.Loss | hr.LowRank))
     )
     yield f"### {name}"
-    yield from [f"`{name}{signature(thing)}`"] * is_made_by_users
+    if is_made_by_users:
+        yield f"`{name}{signature(thing)}`"
     yield markdown(name, thing)
     for member_name, member, is_value in members(thing) if inspect.isclass(thing) else ():
         yield f"#### `{name}.{member_name}{'' if is_value else signature(member)}`"
