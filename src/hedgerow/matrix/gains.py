@@ -38,10 +38,12 @@ class LowRank:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(n, n)."""
         return len(self.factors), len(self.factors)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
         return self.factors.dtype
 
     def __matmul__(self, other: Array) -> Array:

@@ -59,6 +59,7 @@ class MatrixLearner:
 
     @property
     def rounds(self) -> int:
+        """The number of updates so far."""
         return self._ledger.rounds
 
     @property

@@ -66,6 +66,7 @@ class SketchedLearner:
 
     @property
     def rounds(self) -> int:
+        """The number of updates so far."""
         return self._ledger.rounds
 
     @property

@@ -15,6 +15,7 @@ from hedgerow.robust.groups import Group
 from hedgerow.robust.rows import Frame, Rows
 from hedgerow.robust.scoring import Scorer
 from hedgerow.robust.tails import ONSET, Tails
+from hedgerow.storage import FilePath
 
 LEVEL = 0.02
 CONTAMINATION = 0.15
@@ -50,6 +51,17 @@ class Screening:
 
     def __str__(self) -> str:
         return self.verdict
+
+    def report(self, path: FilePath) -> None:
+        """Write a self-contained HTML page."""
+        from hedgerow.report import write_report
+
+        write_report(self, path)
+
+    def _repr_html_(self) -> str:
+        from hedgerow.report import notebook_html
+
+        return notebook_html(self)
 
 
 def outlier_scores(X: ArrayLike, reference: ArrayLike | None = None, *, seed: int | None = 0) -> Array:

@@ -57,6 +57,7 @@ class Comparison:
     notes: list[str] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """What `hedgerow compare --json` prints."""
         return {
             "verdict": self.verdict,
             "metric": self.metric,
