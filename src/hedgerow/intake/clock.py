@@ -101,6 +101,8 @@ class Clock:
             clock.base not in _BASES.get(clock.kind, ())
             or not (isinstance(clock.count, int) and 0 < clock._size < 2**62)
             or not (isinstance(clock.offset, int) and abs(clock.offset) <= DAY)
+            or not (isinstance(clock.zone, str | None) and isinstance(clock.dayfirst, bool | None))
+            or (clock.zone is not None and clock.kind != "instants")
         ):
             raise ValueError(f"not a clock: {saved}")
         clock.times(pl.Series([0]))  # rejects an unknown zone
