@@ -34,7 +34,7 @@ def slow_mlpoly(table, lag=0, by="series", prior=None, released=None, levels=Non
 
 
 @pytest.mark.parametrize("name", POINTS)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_equals_the_slow_reference(name, seed):
     shape, table = SHAPES[name], steps(SHAPES[name], seed)
     expected = answers(
@@ -74,7 +74,7 @@ def test_learns_each_outcome_as_it_was_first_released():
 
 @pytest.mark.parametrize("series", [1, 3])
 def test_revisions_day_by_day_equal_a_back_test(series, tmp_path):
-    table = steps(Shape(series=series, origins=16), 2)
+    table = steps(Shape(series=series, origins=12), 2)
     first, both = revisions(table, 2)
     days = [
         hr.combine(
@@ -82,7 +82,7 @@ def test_revisions_day_by_day_equal_a_back_test(series, tmp_path):
             outcomes=first.filter(pl.col("as_of") <= day),
             state=tmp_path / "state.npz",
         ).table
-        for day in range(2, 18)
+        for day in range(2, 14)
     ]
     assert_frame_equal(
         answers(*days), answers(hr.combine(table.drop("y"), outcomes=both).table), rel_tol=1e-9

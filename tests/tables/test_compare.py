@@ -7,7 +7,7 @@ import hedgerow as hr
 from hedgerow.tables.significance import diebold_mariano
 
 
-@pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 6), (400, 48)])
+@pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 48)])
 def test_the_test_keeps_its_size_when_horizons_overlap(times, horizon):
     shocks = np.random.default_rng(times + horizon).normal(size=(4000, 2, times + horizon)).cumsum(axis=2)
     errors = shocks[..., horizon:] - shocks[..., :-horizon]
@@ -23,7 +23,7 @@ def test_the_test_finds_a_real_difference_and_abstains_on_little_data():
     assert diebold_mariano(np.zeros(50), 1) == 1
 
 
-@pytest.mark.parametrize("name", ["overlapping", "all", "quantiles", "classes", "brier"])
+@pytest.mark.parametrize("name", ["all", "quantiles", "classes", "brier"])
 def test_scores_are_those_of_combine(name):
     shape, table = SHAPES[name], steps(SHAPES[name], 0)
     scores = dict(

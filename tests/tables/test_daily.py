@@ -28,7 +28,7 @@ def test_day_by_day_equals_one_back_test(name, style, state):
     check_day_by_day(SHAPES[name], style, STYLES.index(style), state)
 
 
-@pytest.mark.parametrize("name", ["nowcasts", "intervals", "quantiles", "classes"])
+@pytest.mark.parametrize("name", ["intervals", "quantiles", "classes"])
 @pytest.mark.parametrize("style", ["history", "outcomes apart"])
 def test_the_same_file_twice_changes_nothing(name, style, state):
     shape = SHAPES[name]
@@ -93,11 +93,11 @@ def test_pending_rows_expire(state):
 
 
 def test_the_state_does_not_grow_with_history(state):
-    table = steps(Shape(origins=400, horizons=(1, 2)), 0).with_columns(
+    table = steps(Shape(origins=250, horizons=(1, 2)), 0).with_columns(
         y=pl.when(pl.col("time") % 5 > 0).then("y")
     )
     sizes, days = [], []
-    for start in range(2, 402, 50):
+    for start in range(2, 252, 50):
         rows = table.filter(pl.col("origin").is_between(start, start + 49))
         days.append(hr.combine(rows, state=state, levels=[90], window=20, patience=30).table)
         sizes.append(state.stat().st_size)

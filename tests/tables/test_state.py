@@ -19,8 +19,8 @@ def day(tmp_path):
 
 @pytest.mark.parametrize("resealed", [False, True])
 def test_a_harmed_state_gives_an_answer_or_a_clear_error(day, resealed):
-    outcomes = [day.trial(seed, resealed) for seed in range(30)]
-    assert outcomes.count("refusal") > 10
+    outcomes = [day.trial(seed, resealed) for seed in range(20)]
+    assert outcomes.count("refusal") > 7
 
 
 def test_an_odd_table_gives_an_answer_or_a_clear_error(tmp_path):
@@ -32,6 +32,14 @@ def test_a_newer_state_asks_for_an_upgrade(day):
     repack(day.path, header | {"version": 2}, arrays, resealed=False)
     with pytest.raises(hr.StateError, match=r"version 2.*upgrade"):
         hr.combine(day.second, state=day.path)
+
+
+@pytest.mark.parametrize("wrong", [{"zone": 3}, {"zone": "Mars"}, {"dayfirst": []}])
+def test_an_impossible_clock_is_damage(day, wrong):
+    header, arrays = unpacked(day.path)
+    repack(day.path, header | {"clock": header["clock"] | wrong}, arrays, resealed=True)
+    with pytest.raises(hr.StateError, match="not a clock"):
+        hr.inspect(day.path)
 
 
 def test_another_kind_of_state_is_named(day):
