@@ -1,6 +1,6 @@
 """Combine Parquet files that are several times larger than the memory of a local Dask cluster.
 
-Usage: python benchmarks/cluster.py [--gigabytes 3] [--workers 2] [--limit 0.6] [--folder TMP]
+Usage: python benchmarks/cluster.py [--gigabytes 3] [--workers 2] [--limit 1] [--folder TMP]
 
 Prints Markdown. Each file holds a span of time for every series, so all rows must be moved between
 workers and back. The folder needs room for about five times the data. Peak memory needs Linux.
@@ -29,6 +29,13 @@ TIMES = 1000
 ROW_BYTES = 8 * (EXPERTS + 3)
 FILE_BYTES = 30_000_000
 SAMPLED = 25
+SMALL_WORKERS = {
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
+    "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
+    "distributed.p2p.comm.buffer": "32MiB",
+    "distributed.p2p.storage.buffer": "32MiB",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 def write_panel(folder, gigabytes):
@@ -70,11 +77,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--gigabytes", type=float, default=3.0, help="the size of the data in memory")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--limit", type=float, default=0.6, help="each worker's memory limit, in GB")
+    parser.add_argument("--limit", type=float, default=1.0, help="each worker's memory limit, in GB")
     parser.add_argument("--rule", default="mlpoly")
     parser.add_argument("--folder", help="where to put the files; by default the system's temporary folder")
     options = parser.parse_args()
-    dask.config.set({"distributed.worker.profile.enabled": False})
+    dask.config.set(SMALL_WORKERS)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder, settings = Path(name), Settings(rule=options.rule)
         series = write_panel(folder / "in", options.gigabytes)
