@@ -138,7 +138,8 @@ class View:
 
     def covered(self, level: float) -> tuple[int, int]:
         """How many outcomes lie inside the intervals of a level, and how many could."""
-        inside = pl.col("y").is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
+        low, high = (pl.col(intervals.column(side, level)) for side in ("lo", "hi"))
+        inside = pl.col("y").is_between(low, high)
         hits, tries = self.rows.select(hits=inside.sum(), tries=inside.count()).row(0)
         return hits, tries
 
