@@ -59,7 +59,7 @@ def markdown(name, thing):
 
 
 def members(cls):
-    """What users call. A rule's or a loss's methods are the engine's business, and others' are their makers'."""
+    """What users call. Methods of rules, losses and integrations serve the engine or another library."""
     if issubclass(cls, hr.Rule | hr.Loss | hr.Weigher) or "integrations" in cls.__module__:
         return
     for name, member in vars(cls).items():

@@ -15,7 +15,8 @@ _MODULES = {
     "WeightedMajority Mean Median Rule Weigher",
     "losses": "Square Absolute Pinball Percentage Huber Log Brier CustomLoss Loss",
     "certificate": "Certificate",
-    "matrix": "MatrixLearner SketchedLearner LowRank certify_spectrum minimize_top_eigenvalue e_optimal_design",
+    "matrix": "MatrixLearner SketchedLearner LowRank certify_spectrum "
+    "minimize_top_eigenvalue e_optimal_design",
     "robust": "robust_mean outlier_scores screen",
     "demo": "demo_table",
     "errors": "HedgerowError InputError StateError MissingExtraError",

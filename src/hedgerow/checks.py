@@ -23,5 +23,9 @@ def whole(name: str, value: Any, low: int, high: int = 2**53) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
-    span = f"of at least {low}" if high == 2**53 and not (isinstance(value, int) and value > high) else f"from {low} to {high:,}"
+    span = (
+        f"of at least {low}"
+        if high == 2**53 and not (isinstance(value, int) and value > high)
+        else f"from {low} to {high:,}"
+    )
     raise InputError(f"{name} must be a whole number {span}, not {value!r}")

@@ -93,7 +93,7 @@ class Cells:
         """Some rows as a matrix, with NaN for what is absent: of the forecasts, or of a filled `blank`."""
         if "starts" not in self.fields:
             whole = self.owner if values is None else values
-            return np.column_stack([c[rows] for c in whole]) if isinstance(whole, list) else whole[rows]  # type: ignore[no-any-return]
+            return np.column_stack([c[rows] for c in whole]) if isinstance(whole, list) else whole[rows]
         starts, matrix = self.fields["starts"], np.full((len(rows), self.width), np.nan)
         counts = starts[rows + 1] - starts[rows]
         entries = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
@@ -109,8 +109,8 @@ class Cells:
 
 
 def integers(values: Any) -> NDArray[np.int64]:
-    return np.require(values, np.int64, "CA")
+    return np.require(values, np.int64, ["C", "A"])
 
 
 def doubles(values: Any) -> NDArray[np.float64]:
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ["C", "A"])

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 from hedgerow.engine.cells import BLOCK, Source
 from hedgerow.engine.tape import Tape
 from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, copy, peek, total, where
-from hedgerow.losses.judge import LIMIT, Judge
+from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
-BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = 1, 2, 3, 4, 5, 6
+BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, BAD_TRIAL, STOPPED = range(1, 8)
 
 
 class Stream(Record):
     """One sequence of rounds: its forecaster's state, and the facts that a certificate needs."""
 
     rounds: int
-    late: int  # rounds whose outcome was learned after another had changed the weights
+    late: int  # rounds whose outcome was learned after something else had changed the weights
     experts: int
     loss: float
     prior: Vector  # 0 for an expert who does not exist yet
@@ -29,7 +29,7 @@ class Stream(Record):
 
 
 class Job(Record):
-    """One thread's view of a run. `play` returns 0, or a fault that it found before changing any state."""
+    """One thread's view of a run. `play` returns 0, or a fault. Only BAD_TRIAL has changed any state."""
 
     first: int  # the streams to play
     last: int
@@ -42,14 +42,14 @@ class Job(Record):
     fault_at: int
     ring_mask: int
     snapshot_step: int
-    states: Annotated[Stream, Outside]
-    fresh: Annotated[Stream, Outside]  # the start of every stream, or
-    starts: Annotated[Stream, Outside]  # of each; with neither, `states` go on in place
-    saved: Annotated[Stream, Outside]  # each stream's state before the flush
-    snapshots: Annotated[Stream, Outside]
-    ring: Annotated[Round, Outside]
-    kept: Annotated[Round, Outside]
-    spare: Annotated[Round, Outside]  # after a fault, the round at fault
+    states: Annotated[Any, Outside(Stream)]
+    fresh: Annotated[Any, Outside(Stream)]  # the start of every stream, or
+    starts: Annotated[Any, Outside(Stream)]  # of each; with neither, `states` go on in place
+    saved: Annotated[Any, Outside(Stream)]  # each stream's state before the flush
+    snapshots: Annotated[Any, Outside(Stream)]
+    ring: Annotated[Any, Outside(Round)]
+    kept: Annotated[Any, Outside(Round)]
+    spare: Annotated[Any, Outside(Round)]  # after a fault, the round at fault
     parameters: Doubles  # of the loss, for each stream
     priors: Rows  # for each stream, instead of `prior`
     predictions: Doubles
@@ -154,7 +154,7 @@ class Job(Record):
                 state.prior[:] = where(joining, self.prior, state.prior)
                 state.experts = int(total(state.prior > 0.0))
                 state.forecaster.admit(state.prior)
-        round.issued_after, round.correction = state.rounds, 0.0
+        round.issued_after, round.issued_among, round.correction = state.rounds, state.experts, 0.0
         if anyof(round.awake > 0.0):
             round.forecast = state.forecaster.issue(round, self.context, state.weights)
         else:
@@ -194,19 +194,27 @@ class Job(Record):
         context.outcome, context.loss, context.delay = y, loss, state.rounds - round.issued_after
         state.regret += context.work
         state.loss += loss
-        state.late += context.delay > 0
+        state.late += context.delay > 0 or round.issued_among != state.experts
         state.rounds += 1
+        context.judge.is_trying, context.judge.has_failed = 1, 0
         state.forecaster.learn(round, context)
+        context.judge.is_trying = 0
+        if context.judge.has_failed:
+            return self.fail(BAD_TRIAL, position, round)
         if self.snapshots and state.rounds % self.snapshot_step == 0:
             copy(self.snapshots[state.rounds // self.snapshot_step], state)
         return 0
 
 
 @functools.cache
-def record_types(forecaster: type[Forecaster], judge: type[Judge] = Judge) -> tuple[type[Stream], type[Job]]:
-    """The stream and the job for one kind of forecaster."""
-    stream, fields = Stream.of(forecaster=forecaster), {}
-    for name, (kind, _) in Job.fields.items():
-        if kind.item in (Stream, Round):
-            fields[name] = Annotated[stream if kind.item is Stream else forecaster.round_type, Outside]
-    return stream, Job.of(context=forecaster.context_type.of(judge=judge), **fields)
+def record_types(forecaster: Any) -> tuple[type[Stream], type[Job]]:
+    """The stream and the job for one class of forecaster."""
+    items = {Stream: Stream.of(forecaster=forecaster), Round: forecaster.round_type}
+    fields = {
+        name: Annotated[Any, Outside(items[kind.item])]
+        for name, (kind, _) in Job.fields.items()
+        if kind.item in items
+    }
+    job = Job.of(context=forecaster.context_type, **fields)
+    job.tailored = forecaster.tailored
+    return items[Stream], job

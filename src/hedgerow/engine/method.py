@@ -12,11 +12,12 @@ from hedgerow.engine.job import Job, Stream, record_types
 from hedgerow.errors import InputError, StateError
 from hedgerow.lanes.callbacks import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
-from hedgerow.losses.judge import LIMIT, Judge
+from hedgerow.losses.judge import LIMIT
 from hedgerow.rules import Rule, RuleLike, as_rule
 from hedgerow.rules.forecaster import Forecaster, Round
 from hedgerow.rules.rule import Proof
 
+LARGE = 300_000  # cells from which compiling a user's function pays
 Place = Callable[[int, int | None], str]  # words for a row's outcome, or for a lane's forecast in it
 
 
@@ -39,9 +40,14 @@ class Method:
     def forecaster(self) -> type[Forecaster]:
         return self.rule.forecaster(self.loss)
 
+    @cached_property
+    def _record_types(self) -> tuple[type[Stream], type[Job]]:
+        forecaster: Any = self.forecaster
+        return record_types(forecaster)
+
     @property
     def stream_type(self) -> type[Stream]:
-        return record_types(self.forecaster)[0]
+        return self._record_types[0]
 
     @property
     def round_type(self) -> type[Round]:
@@ -60,8 +66,8 @@ class Method:
 
     def job(self, width: int, large: bool) -> Job:
         """A job with its loss and its schedule attached. For a large one, users' functions are compiled."""
-        job = record_types(self.forecaster, self.loss.inlined_judge() if large else Judge)[1].zeros(width)
-        job.spare, job.prior = self.round_type.zeros(width), 1.0
+        job = self._record_types[1].zeros(width)
+        job.spare, job.prior[:] = self.round_type.zeros(width), 1.0
         job.context.judge.linearised = self.linearised
         self.rule.equip(job.context)
         job.__dict__["_functions"] = functions = [self.loss.attach(job.context.judge, large)]
@@ -91,6 +97,11 @@ class Method:
         if fault == faults.BAD_RATE:
             given = failure or float(job.context.next_rate)
             return InputError(f"{place(row, None)}: the schedule's next rate must be above 0, not {given!r}")
+        if fault == faults.BAD_TRIAL:
+            cause = f" ({failure!r})" if failure else ""
+            return InputError(
+                f"{place(row, None)}: the loss is not finite at a forecast that {self.rule} tried{cause}"
+            )
         is_outside = (round.x < low) | (round.x > high)
         if fault == faults.BAD_LOSS:
             is_outside = ~(abs(job.context.work) + abs(job.context.regret) <= LIMIT)

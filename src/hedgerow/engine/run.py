@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.cells import Cells, doubles
-from hedgerow.engine.job import Job, Stream
-from hedgerow.engine.method import Method, Place
+from hedgerow.engine.job import Stream
+from hedgerow.engine.method import LARGE, Method, Place
 from hedgerow.engine.tally import Tally
 from hedgerow.engine.tape import Tape, changed, ring_size
-from hedgerow.engine.threads import LARGE, play_streams, thread_count
+from hedgerow.engine.threads import play_streams, thread_count
 from hedgerow.errors import InputError
 from hedgerow.rules.auto.pool import Bucket
 from hedgerow.rules.forecaster import Round
@@ -126,7 +126,7 @@ def run(
         _job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))
     ]
     if history:
-        starts_at = 0 if work.starts is None else work.starts.rounds[0]
+        starts_at = 0 if work.starts is None else np.sum(work.starts.rounds)
         jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
         jobs[0].snapshot_step = -(-max(int(starts_at) + cells // width, 1) // _SNAPSHOTS)
     states = fresh.zeros(width, min(streams, max(_STATE_CELLS // fresh.size(width), 8 * len(jobs))))
@@ -154,9 +154,9 @@ def run(
     return played
 
 
-def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> Job:
+def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> Any:
     width = fresh.width
-    job = work.method.job(width, large)
+    job: Any = work.method.job(width, large)
     job.tape.data[...], job.__dict__["tape"] = work.tape.data, work.tape
     work.forecasts.attach(job.forecasts)
     if work.levels is not None:

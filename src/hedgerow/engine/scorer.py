@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.cells import BLOCK, Cells, Source, doubles, integers
-from hedgerow.engine.threads import LARGE
+from hedgerow.engine.method import LARGE
 from hedgerow.lanes import Doubles, Integers, Record, Vector, total, where
 from hedgerow.lanes.native import bind
 from hedgerow.losses import Loss
@@ -65,7 +65,7 @@ class Scorer(Record):
 
 @dataclass(frozen=True)
 class Scored:
-    """`Scorer.by_row`, (rows, 5), NaN where there is nothing to score; and `Scorer.by_expert`, (experts, 3)."""
+    """`Scorer.by_row`, (rows, 5), NaN where nothing is scored; and `Scorer.by_expert`, (experts, 3)."""
 
     by_row: NDArray[np.float64]
     by_expert: NDArray[np.float64]

@@ -36,7 +36,9 @@ class Stepper:
         )
         self.x, self.awake = np.full(state.width, np.nan), np.ones(state.width)
         self._cells = np.zeros(1, np.int64), np.zeros(1), np.zeros(1)
-        self.slot, self.outcome, self.forecast = map(memoryview, self._cells)
+        self.slot: Any = self._cells[0].data  # a memoryview is quicker to index than an array
+        self.outcome: Any = self._cells[1].data
+        self.forecast: Any = self._cells[2].data
         self.pack = struct.Struct(f"{state.width}d").pack_into
         self._jobs: dict[str, Job] = {}
         self.issue = self._prepare("issue", resumed=0)

@@ -30,7 +30,7 @@ class Tape(Record):
     reached: Integers  # for `longest_wait` to fill: the turn at which each stream's last forecast leaves it
 
     def queued(self, turn: int) -> int:
-        return self.queue[turn] if self.queue else turn  # type: ignore[no-any-return]
+        return self.queue[turn] if self.queue else turn
 
     def is_due(self, turn: int, position: int) -> bool:
         """Whether the outcome whose turn it is may inform the forecast at `position`."""

@@ -15,7 +15,6 @@ from hedgerow.lanes.records import address_of
 from hedgerow.watching import on_progress
 
 _CELLS_PER_THREAD = 100_000  # less work than this does not repay starting a thread
-LARGE = 300_000  # cells from which it pays to compile more: users' functions, and a loop for this width
 _BRIEF = 5_000_000  # cells that take too little time to need watching
 
 
@@ -33,10 +32,8 @@ def play_streams(
     explain: Callable[[Any, int], BaseException],
 ) -> None:
     """Play streams `first` to `last` on one thread per job. Of several faults, the earliest is raised."""
-    plays, failures = (
-        [bind(job, "play", tailored=(offsets[-1] - offsets[0]) * job.width > LARGE) for job in jobs],
-        [],
-    )
+    plays = [bind(job, "play") for job in jobs]
+    failures: list[tuple[int, BaseException | None]] = []
     stop, edges = np.zeros(1), [first, last]
     for job in jobs:
         job.stop_at = address_of(stop)

@@ -25,6 +25,7 @@ from hedgerow.lanes.operations import Routine
 from hedgerow.lanes.records import LANES, Kind
 from hedgerow.lanes.vectors import View
 
+_TAILORED_BLOCKS = 2
 _PEEKS = {"peek": DOUBLE, "peek_single": ir.FloatType()}
 
 
@@ -152,23 +153,30 @@ lower_builtin(_Callee, _Callee, types.VarArg(types.Any))(_invoke)
 lower_constant(_Callee)(lambda context, builder, callee, value: context.get_constant_null(callee))
 
 
-def _export(module: Any, symbol: str, lowered: Any, blocks: int) -> None:
+def _export(module: Any, symbol: str, lowered: Any, tailored: bool) -> None:
     """Add a C function that returns a double, and takes a pointer and a width for each view."""
     context = cpu_target.target_context
     parts = [getattr(t, "elements", [t]) for t in map(context.get_value_type, lowered.signature.args)]
     function = ir.Function(module, ir.FunctionType(DOUBLE, [t for part in parts for t in part]), symbol)
     builder, given = ir.IRBuilder(function.append_basic_block()), iter(function.args)
     args = [syntax.view(builder, next(given), next(given)) if len(p) == 2 else next(given) for p in parts]
-    if blocks:  # the same width, in a form from which LLVM can tell every offset and trip count
-        last = builder.and_(builder.sub(function.args[1], INTEGER(1)), INTEGER(LANES - 1))
-        width = builder.add(builder.or_(last, INTEGER(LANES * (blocks - 1))), INTEGER(1))
-        args[0] = builder.insert_value(args[0], width, 1)
-    result, kind = _emit_call(context, builder, lowered, args), lowered.signature.return_type
-    builder.ret(DOUBLE(0.0) if kind == types.none else context.cast(builder, result, kind, types.float64))
+    kind = lowered.signature.return_type
+
+    def call_and_return(args: Sequence[Any]) -> None:
+        result = _emit_call(context, builder, lowered, args)
+        builder.ret(DOUBLE(0.0) if kind == types.none else context.cast(builder, result, kind, types.float64))
+
+    for blocks in range(1, _TAILORED_BLOCKS * tailored + 1):
+        with builder.if_then(builder.icmp_signed("<=", function.args[1], INTEGER(LANES * blocks))):
+            # The same width, in a form from which LLVM can tell every offset and trip count.
+            last = builder.and_(builder.sub(function.args[1], INTEGER(1)), INTEGER(LANES - 1))
+            width = builder.add(builder.or_(last, INTEGER(LANES * (blocks - 1))), INTEGER(1))
+            call_and_return([builder.insert_value(args[0], width, 1)])
+    call_and_return(args)
 
 
 def optimised(
-    entries: Mapping[str, tuple[Callable[..., Any], Sequence[Any]]], machine: Any, blocks: int
+    entries: Mapping[str, tuple[Callable[..., Any], Sequence[Any]]], machine: Any, tailored: bool
 ) -> Any:
     """An LLVM module that exports each function, given with its arguments' annotations, under its key."""
     with global_compiler_lock:
@@ -176,7 +184,7 @@ def optimised(
         exports = root.create_ir_module("exports")
         for symbol, (function, annotations) in entries.items():
             lowered = _lower(function, tuple(syntax.numba_type(Kind.of(a)) for a in annotations))
-            _export(exports, symbol, lowered, blocks)
+            _export(exports, symbol, lowered, tailored)
             root.add_linking_library(lowered.library)
         module, libraries = binding.parse_assembly(str(exports)), list(dict.fromkeys(root.callees))
         for library in libraries:
@@ -185,11 +193,11 @@ def optimised(
         for value in (*module.functions, *module.global_variables):
             if not value.is_declaration and value.name not in entries:
                 value.linkage = "internal"
-                if value.is_function and blocks:  # else LLVM chooses, and compiles far less
+                if value.is_function and tailored:  # else LLVM chooses, and compiles far less
                     value.add_function_attribute("alwaysinline")
         options = binding.PipelineTuningOptions(speed_level=2)
         options.loop_vectorization = options.slp_vectorization = False
-        options.loop_unrolling = blocks > 0
+        options.loop_unrolling = tailored
         passes = binding.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
         return module

@@ -13,7 +13,7 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from hedgerow.lanes.records import LANES, Kind, Record, address_of
+from hedgerow.lanes.records import Kind, address_of
 from hedgerow.storage import replacing
 from hedgerow.watching import on_compile
 
@@ -21,14 +21,13 @@ Entry = tuple[Callable[..., Any], Sequence[Any]]  # a function and its arguments
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _COMPILED_SOURCES = ("lanes", "rules", "engine", "losses")
-_TAILORED_BLOCKS = 4
+_DIGESTED = ("builtins.", *(f"hedgerow.{folder}." for folder in _COMPILED_SOURCES))
 _lock = threading.RLock()
 _engines: list[Any] = []  # machine code lives as long as the engine that loaded it
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
+    _renew = _lock._at_fork_reinit  # type: ignore[attr-defined]
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_renew)
 
 
 def cache_folder() -> Path:
@@ -71,37 +70,28 @@ def _source_digest() -> bytes:
     return digest.digest()
 
 
-def _parts(annotation: Any) -> Iterator[Any]:
-    """A kind's class and count, and those of all the records that it holds."""
-    yield (item := annotation.item)
-    yield str(annotation.count)
-    for kind, _ in getattr(item, "fields", {}).values():
-        yield from _parts(kind)
+def _kinds(kind: Kind) -> Iterator[Kind]:
+    """A kind, and those of all the fields within it."""
+    yield kind
+    for field, _ in getattr(kind.item, "fields", {}).values():
+        yield from _kinds(field)
 
 
-def _cache_file(entries: dict[str, Entry], blocks: int) -> Path | None:
+def _cache_file(entries: dict[str, Entry]) -> Path | None:
     """Where this code is kept, or None if it comes from files whose changes the digest would miss."""
     if _sources() != _IMPORTED:  # what runs here is no longer what the files say
         return None
-    parts = [function for function, _ in entries.values()]
-    parts += [part for _, args in entries.values() for arg in args for part in _parts(Kind.of(arg))]
-    names = [f"{part.__module__}.{part.__qualname__}" for part in parts if not isinstance(part, str)]
-    counts = [part for part in parts if isinstance(part, str)]
-    if not all(
-        name.startswith(("builtins.", "numpy.", *(f"hedgerow.{f}" for f in _COMPILED_SOURCES)))
-        for name in names
-    ):
+    kinds = [kind for _, args in entries.values() for arg in args for kind in _kinds(Kind.of(arg))]
+    named = [function for function, _ in entries.values()] + [kind.item for kind in kinds]
+    names = [f"{item.__module__}.{item.__qualname__}" for item in named if not isinstance(item, str)]
+    if not all(name.startswith(_DIGESTED) for name in names):
         return None
-    return (
-        cache_folder()
-        / hashlib.sha256(_source_digest() + repr([*entries, *names, *counts, blocks]).encode()).hexdigest()[
-            :32
-        ]
-    )
+    identity = repr([*entries, *names, *((kind.count, kind.width, kind.extra) for kind in kinds)])
+    return cache_folder() / hashlib.sha256(_source_digest() + identity.encode()).hexdigest()[:32]
 
 
-def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:
-    path = _cache_file(entries, blocks)
+def _machine_code(entries: dict[str, Entry], tailored: bool) -> bytes:
+    path = _cache_file(entries)
     with contextlib.suppress(OSError):
         stored = path.read_bytes() if path else b""
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
@@ -111,7 +101,7 @@ def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:
     from hedgerow.lanes.compiler import optimised
 
     machine = target_machine()
-    code: bytes = machine.emit_object(optimised(entries, machine, blocks))
+    code: bytes = machine.emit_object(optimised(entries, machine, tailored))
     if path:
         with contextlib.suppress(OSError):  # without a writable cache, every process compiles
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -120,10 +110,10 @@ def _machine_code(entries: dict[str, Entry], blocks: int) -> bytes:
     return code
 
 
-def load(blocks: int = 0, **entries: Entry) -> dict[str, int]:
+def load(tailored: bool = False, **entries: Entry) -> dict[str, int]:
     """The address of a C function for each entry. It returns a double; a view is a pointer and a width."""
     with _lock:
-        code = _machine_code({f"hedgerow_{name}": entry for name, entry in entries.items()}, blocks)
+        code = _machine_code({f"hedgerow_{name}": entry for name, entry in entries.items()}, tailored)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -132,17 +122,14 @@ def load(blocks: int = 0, **entries: Entry) -> dict[str, int]:
 
 
 @functools.cache
-def _method_address(record: type[Record], name: str, blocks: int) -> int:
-    return load(blocks, method=(getattr(record, name), [record]))["method"]
+def _method_address(record: Any, name: str) -> int:
+    return load(record.tailored, method=(getattr(record, name), [record]))["method"]
 
 
-def bind(record: Record, name: str, hold_gil: bool = False, tailored: bool = False) -> Callable[[], float]:
-    """A method that takes no arguments, compiled. It releases the GIL, unless it is too brief to gain."""
-    blocks = -(-record.width // LANES)
+def bind(record: Any, name: str, hold_gil: bool = False) -> Callable[[], float]:
+    """A record's method without arguments, compiled. It releases the GIL, unless it is too brief to gain."""
     with _lock:
-        address = _method_address(
-            type(record), name, blocks if tailored and blocks <= _TAILORED_BLOCKS else 0
-        )
+        address = _method_address(record.__class__, name)
     prototype = (ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE)(ctypes.c_double)
     pointer = ctypes.c_void_p(address_of(record.data))
     pointer.owner = record  # type: ignore[attr-defined]

@@ -43,12 +43,16 @@ def Count(items: int) -> dict[str, int]:
     return {"count": items}
 
 
-Outside = {"outside": True}
+def Outside(item: Any) -> dict[str, Any]:
+    """Make a field the address of an array of these items."""
+    return {"item": item, "outside": True}
+
+
 Vector = Annotated[NDArray[np.float64], {"item": "vector"}]
 Square = Annotated[NDArray[np.float64], {"item": "vector", "square": True}]
-Rows = Annotated[Any, {"item": "row"}, Outside]  # a C-ordered matrix, whose rows are not padded
-Doubles = Annotated[Any, {"item": float}, Outside]
-Integers = Annotated[Any, {"item": int}, Outside]
+Rows = Annotated[Any, Outside("row")]  # a C-ordered matrix, whose rows are not padded
+Doubles = Annotated[Any, Outside(float)]
+Integers = Annotated[Any, Outside(int)]
 
 # A size in doubles: a coefficient for each term. The term None is 1; (e, False) is the padded length
 # of a vector with e extra lanes, and (e, True) is that times its true length.
@@ -107,6 +111,7 @@ class Record:
 
     fields: ClassVar[dict[str, tuple[Kind, Extent]]]
     extent: ClassVar[Extent]
+    tailored: ClassVar[bool] = False  # whether `bind` also compiles unrolled copies for widths up to 8 and 16
 
     def __init_subclass__(cls) -> None:
         hints = typing.get_type_hints(cls, include_extras=True)
@@ -129,12 +134,12 @@ class Record:
         if key not in _VARIANTS:
             body = {"__annotations__": annotations, "__module__": cls.__module__}
             _VARIANTS[key] = type(cls.__name__, (cls,), body)
-        return _VARIANTS[key]
+        return typing.cast(type[Self], _VARIANTS[key])
 
     @classmethod
     def size(cls, width: int) -> int:
         """The number of doubles in one record."""
-        return _span(cls, None, width)[1]
+        return int(measure(cls.extent, width))
 
     @classmethod
     def zeros(cls, width: int, *shape: int) -> Self:
@@ -206,9 +211,7 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _span(record: type[Record], name: str | None, width: int) -> tuple[int, int]:
-    if name is None:
-        return 0, measure(record.extent, width)
+def _span(record: type[Record], name: str, width: int) -> tuple[int, int]:
     kind, offset = record.fields[name]
     start = measure(offset, width)
     return start, start + measure(kind.extent(), width)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hedgerow.lanes import Vector, compiled, native
-from hedgerow.losses.judge import LIMIT, Judge
+from hedgerow.losses.judge import LIMIT, Judge, square
 from hedgerow.named import spell
 
 
@@ -46,13 +46,11 @@ class Loss:
         with np.errstate(all="ignore"):
             return self.value(y, f, self.parameter if parameter is None else parameter) + 0.0 * (y + f)
 
-    def inlined_judge(self) -> type[Judge]:
-        """A judge that has the formulas compiled into it, which spares a large run the calls."""
-        return _inlined(type(self))  # type: ignore[arg-type]
-
     def attach(self, judge: Judge, large: bool) -> Any:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""
-        judge.value_at, judge.slope_at, judge.values_at = _addresses(type(self))  # type: ignore[arg-type]
+        judge.is_square = self.value is square
+        if not judge.is_square:
+            judge.value_at, judge.slope_at, judge.values_at = _addresses(self.value, self.slope)
         judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
         judge.low, judge.high = self.limits
 
@@ -61,34 +59,15 @@ class Loss:
 
 
 @functools.cache
-def _inlined(loss: type[Loss]) -> type[Judge]:
-    value, slope = compiled(loss.value), compiled(loss.slope)
-
-    class Inlined(Judge):
-        __module__, __qualname__ = loss.__module__, f"{loss.__qualname__}.judge"  # its name in the cache
-
-        def value(self, y: float, f: float) -> Any:
-            return value(y, f, self.parameter)
-
-        def slope(self, y: float, f: float) -> Any:
-            return slope(y, f, self.parameter)
-
-        def values(self, out: Vector, y: float, x: Vector, awake: Vector) -> None:
-            out[:] = value(y, x, self.parameter)
-
-    return Inlined
-
-
-@functools.cache
-def _addresses(loss: type[Loss]) -> tuple[int, int, int]:
-    value = compiled(loss.value)
+def _addresses(formula: Any, slope: Any) -> tuple[int, int, int]:
+    value = compiled(formula)
 
     def values(out: Vector, y: float, x: Vector, parameter: float) -> None:
         out[:] = value(y, x, parameter)
 
     found = native.load(
-        value=(loss.value, [float] * 3),
-        slope=(loss.slope, [float] * 3),
+        value=(formula, [float] * 3),
+        slope=(slope, [float] * 3),
         values=(values, [Vector, float, Vector, float]),
     )
     return found["value"], found["slope"], found["values"]

@@ -44,9 +44,6 @@ class CustomLoss(Loss):
         each = np.vectorize(lambda y, f: self.function(y, f) if y == y and f == f else np.nan, otypes=[float])
         return each(y, f)
 
-    def inlined_judge(self) -> type[Judge]:
-        return Judge
-
     def attach(self, judge: Judge, large: bool) -> Any:
         known = self.__dict__.setdefault("_callbacks", {})
         if large not in known:

@@ -7,6 +7,7 @@ from typing import Any
 from hedgerow import checks
 from hedgerow.lanes import compiled, log, maximum, minimum, where
 from hedgerow.losses.base import Loss
+from hedgerow.losses.judge import square, square_slope
 
 _FLOOR = 1e-15
 
@@ -22,14 +23,7 @@ class Square(Loss):
 
     label = "RMSE"
     fits_mean = True
-
-    @staticmethod
-    def value(y: Any, f: Any, parameter: float) -> Any:
-        return (f - y) * (f - y)
-
-    @staticmethod
-    def slope(y: Any, f: Any, parameter: float) -> Any:
-        return 2.0 * (f - y)
+    value, slope = staticmethod(square), staticmethod(square_slope)
 
     def score(self, average: Any) -> Any:
         return average**0.5

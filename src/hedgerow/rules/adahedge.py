@@ -12,7 +12,7 @@ from hedgerow.rules.weigher import faded
 
 
 class Adaptive(Exponential):
-    """The slack is Δ, the sum of the gaps. Each is a difference of potentials, in which nothing underflows."""
+    """The slack is Δ, the sum of the gaps. Each is a difference of potentials, so nothing underflows."""
 
     def fade(self) -> None:
         self.regret[:] = faded(self.regret, self.forget)

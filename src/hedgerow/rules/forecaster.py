@@ -13,6 +13,7 @@ class Round(Record):
     forecast: float
     correction: float  # the forecast less the weighted sum of the experts'
     issued_after: int  # this many outcomes had been learned
+    issued_among: int  # and this many experts existed
     x: Vector  # 0 where asleep
     awake: Vector
 
@@ -61,6 +62,7 @@ class Context(Record):
 
 
 class Forecaster(Record):
+    tailored = True  # a large rule says False: unrolled copies would take long to compile
     round_type: ClassVar[type[Round]] = Round
     context_type: ClassVar[type[Context]] = Context
 

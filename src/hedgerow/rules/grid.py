@@ -25,6 +25,7 @@ class GridRound(Round):
 
 
 class Grid(Forecaster):
+    tailored = False
     round_type = GridRound
 
     spans: float

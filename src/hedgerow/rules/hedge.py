@@ -121,8 +121,9 @@ class Hedge(Rule):
         proof = exponential_proof(mixture.weigher, is_mixable & (streams.late == 0))
         if not isinstance(mixture, FixedRate):
             return proof
-        temperature = mixture.weigher.last_temperature + math.ulp(0.0)
-        rest = np.where(mixture.too_large, np.nan, mixture.local_norm / temperature + proof.delay_cost)
+        temperature: Any = mixture.weigher.last_temperature + math.ulp(0.0)
+        rest: Any = mixture.local_norm / temperature + np.asarray(proof.delay_cost)
+        rest[mixture.too_large != 0] = np.nan
         return replace(proof, local_norm=temperature[:, None] * surprise(mixture.weigher) + rest[:, None])
 
 

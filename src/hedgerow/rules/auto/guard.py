@@ -34,7 +34,7 @@ class Guard(Record):
 
     def is_binary(self, context: Any) -> bool:
         """Whether forecasts are probabilities, whose outcomes are always far from them."""
-        return context.judge.high <= 1.0 or (self.has_zero != 0 and not self.is_varied)  # type: ignore[no-any-return]
+        return context.judge.high <= 1.0 or (self.has_zero != 0 and not self.is_varied)
 
     def inspect(self, round: GuardedRound, context: Any, mean_weights: Vector) -> None:
         """Put doubted experts to sleep, and fill in the round's summary of the others."""
@@ -87,7 +87,7 @@ class Guard(Record):
         self.errors = faded(self.errors, forget) + abs(believed - round.median)
         self.weight = faded(self.weight, forget) + 1.0
         self.rounds += 1.0
-        return believed  # type: ignore[no-any-return]
+        return believed
 
     def clip(self, round: GuardedRound, context: Any) -> float:
         y, typical = context.outcome, max(round.scale, round.spread)
@@ -97,4 +97,4 @@ class Guard(Record):
             return y  # type: ignore[no-any-return]
         if abs(y - round.median) > max(context.tuning.forecast_tolerance * typical, 4.0 * floor):
             context.doubt(-1)
-        return min(max(y, round.median - reach), round.median + reach)  # type: ignore[no-any-return]
+        return min(max(y, round.median - reach), round.median + reach)

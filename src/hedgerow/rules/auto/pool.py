@@ -75,7 +75,7 @@ class Folding(Record):
     """Folds buckets in place. After a blank one, they are in order of horizon, then of time."""
 
     length: int
-    buckets: Annotated[Bucket, Outside]
+    buckets: Annotated[Any, Outside(Bucket)]
     horizons: Integers
     tuning: Tuning
 

@@ -49,7 +49,7 @@ class StackRound(GuardedRound):
 
 class StackContext(Context):
     scouting: int  # whether this pass only fills the buckets
-    buckets: Annotated[Bucket, Outside]
+    buckets: Annotated[Any, Outside(Bucket)]
     final_tags: Integers  # each stream's latest bucket
     tuning: Tuning
     shares: Annotated[Vector, Count(CANDIDATES)]  # each candidate's weights
@@ -100,7 +100,7 @@ class Stack(Record):
         round.offered[POOL] = advice > 0
         pooled[:] = 0.0
         if advice:
-            context.buckets[advice].exponents(pooled, context.tuning)  # type: ignore[index]
+            context.buckets[advice].exponents(pooled, context.tuning)
             exponentiate(pooled, trust > 0.0)
             pooled *= trust * self.leader.prior
             proposals[POOL] = average(x, pooled, total(pooled))

@@ -39,6 +39,7 @@ class Top(Forecaster):
     What the pool is told comes from the guard and from the mean's errors, which the pool cannot affect.
     """
 
+    tailored = False
     round_type = TopRound
     context_type = StackContext
 
@@ -90,7 +91,7 @@ class Top(Forecaster):
         on_mean, on_stack = shares[self.width], shares[self.width + 1]
         weights[:] = on_stack * weights + on_mean * context.work + head(shares, self.width)
         round.correction = on_stack * (round.stacked - round.base)
-        return min(max(forecast, context.judge.low), context.judge.high)  # type: ignore[no-any-return]
+        return min(max(forecast, context.judge.low), context.judge.high)
 
     def learn(self, round: TopRound, context: Any) -> None:
         y, regret = self.guard.learn(round, context), context.regret
