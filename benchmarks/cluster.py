@@ -1,16 +1,18 @@
 """Combine Parquet files that are several times larger than the memory of a local Dask cluster.
 
-Usage: python benchmarks/cluster.py [--gigabytes 3] [--workers 2] [--limit 1] [--folder TMP]
+Usage: python benchmarks/cluster.py [--gigabytes 6] [--split series|time] [--workers 2] [--limit 1]
 
-Prints Markdown. Each file holds a span of time for every series, so all rows must be moved between
-workers and back. The folder needs room for about five times the data. Peak memory needs Linux.
+Prints Markdown. Split by series, each file holds whole series. Split by time, each holds a span of every
+series, so all rows must move between workers and back: that is several times slower, and needs disk for
+about five copies of the data. Peak memory needs Linux.
 
-The default rule pools over all series, so a sample of them cannot be checked on its own. By default the
-timed run therefore uses MLPoly; with --rule auto the whole table is combined in this process as well.
+The default rule pools over all series, so a sample of them cannot be checked on its own. The run therefore
+uses MLPoly; with --rule auto, the whole table is combined in this process as well.
 """
 
 import argparse
 import logging
+import math
 import tempfile
 import time
 from pathlib import Path
@@ -38,21 +40,21 @@ SMALL_WORKERS = {
 }
 
 
-def write_panel(folder, gigabytes):
+def write_panel(folder, gigabytes, split):
     """Write the files, and return the number of series."""
-    series = max(round(gigabytes * 1e9 / ROW_BYTES / TIMES), 2)
-    span = max(FILE_BYTES // (series * ROW_BYTES), 1)
+    count = max(round(gigabytes * 1e9 / ROW_BYTES / TIMES), 2)
+    axes = {"series": np.arange(count), "time": np.arange(TIMES)}
+    files = min(math.ceil(count * TIMES * ROW_BYTES / FILE_BYTES), len(axes[split]))
     rng = np.random.default_rng(0)
-    spread = rng.uniform(1, 6, (EXPERTS, 1, series))
+    spread = rng.uniform(1, 6, (EXPERTS, count))
     folder.mkdir()
-    for start in range(0, TIMES, span):
-        times = np.arange(start, min(start + span, TIMES))
-        y = 10 * np.sin(times[:, None] / 20 + np.arange(series)) + rng.normal(size=(len(times), series))
-        forecasts = y + spread * (rng.random((EXPERTS, *y.shape)) - 0.5)
-        keys = {"series": np.tile(np.arange(series), len(times)), "time": times.repeat(series)}
-        table = pl.DataFrame(keys | {"y": y.ravel()} | {f"m{k}": x.ravel() for k, x in enumerate(forecasts)})
-        table.write_parquet(folder / f"{start:04}.parquet", compression="uncompressed")
-    return series
+    for at, span in enumerate(np.array_split(axes[split], files)):
+        series, times = (a.ravel() for a in np.meshgrid(*(axes | {split: span}).values(), indexing="ij"))
+        y = 10 * np.sin(times / 20 + series) + rng.normal(size=len(times))
+        forecasts = {f"m{k}": y + spread[k, series] * (rng.random(len(y)) - 0.5) for k in range(EXPERTS)}
+        table = pl.DataFrame({"series": series, "time": times, "y": y} | forecasts)
+        table.write_parquet(folder / f"{at:06}.parquet", compression="uncompressed")
+    return count
 
 
 def peak_bytes():
@@ -75,7 +77,8 @@ def largest_difference(folder, series, rule):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--gigabytes", type=float, default=3.0, help="the size of the data in memory")
+    parser.add_argument("--gigabytes", type=float, default=6.0, help="the size of the data in memory")
+    parser.add_argument("--split", choices=["series", "time"], default="series")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--limit", type=float, default=1.0, help="each worker's memory limit, in GB")
     parser.add_argument("--rule", default="mlpoly")
@@ -84,7 +87,7 @@ def main():
     dask.config.set(SMALL_WORKERS)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder, settings = Path(name), Settings(rule=options.rule)
-        series = write_panel(folder / "in", options.gigabytes)
+        series = write_panel(folder / "in", options.gigabytes, options.split)
         hr.combine(next((folder / "in").iterdir()), rule=options.rule)  # leaves compiled code for the workers
         cluster = LocalCluster(
             n_workers=options.workers,
@@ -104,6 +107,7 @@ def main():
     cells = {
         "Rule": options.rule,
         "Table": f"{summary.rows:,} rows, {summary.series:,} series, {summary.experts} experts",
+        "Files split by": options.split,
         "Data": f"{size:.2f} GB",
         "Workers' memory limit": f"{options.workers} × {options.limit:g} GB",
         "Data ÷ total limit": f"{size / options.workers / options.limit:.1f}",

@@ -160,6 +160,17 @@ def test_pooling_does_not_depend_on_partitions(partitions):
     assert_same(hr.combine(spread(table, partitions)), local)
 
 
+@pytest.mark.parametrize("case", ["long", "nowcasts", "open origins", "mixed steps", "groups"])
+def test_partitions_that_hold_whole_series(case):
+    make, options = CASES[case]
+    parts = [make().head(0), *(rows for _, rows in make().groupby("series"))]
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_map(parts.__getitem__, range(len(parts)))
+    ours = hr.combine(frame, **options)
+    assert_same(ours, hr.combine(pd.concat(parts), **options))
+    assert any("huffle" in str(key) for key in ours.table.dask) == ("by" in options)
+
+
 def test_empty_partitions_and_known_divisions():
     table = panel()
     frame = dd.from_pandas(table, npartitions=5)

@@ -110,7 +110,9 @@ def _source(name: str, reading: Reading) -> Source:
         for at, path in enumerate(paths)
         for start in range(0, max(heights[at], 1), step)
     ]
-    return Source(partitions, Table(blank, name, partial(_place, names, [0, *accumulate(heights)])))
+    return Source(
+        partitions, Table(blank, name, partial(_place, names, [0, *accumulate(heights)])), files=True
+    )
 
 
 def _scan(path: Path) -> pl.LazyFrame:

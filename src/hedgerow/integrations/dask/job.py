@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import dask
@@ -19,13 +20,14 @@ from hedgerow.integrations.dask.pieces import (
     Census,
     Played,
     Player,
+    finished,
     folded_pools,
     homes,
     merged_pools,
     post_home,
 )
 from hedgerow.integrations.dask.sources import Answer, Source
-from hedgerow.integrations.dask.survey import survey
+from hedgerow.integrations.dask.survey import Survey, survey
 from hedgerow.rules import Auto
 from hedgerow.tables.entry import how_to_read
 from hedgerow.tables.roster import check_prior
@@ -56,11 +58,7 @@ class Job:
         check_prior(settings.prior, {name for part in parts for name in part.experts})
         method = settings.method(parts[0], True, None)
 
-        sides = [
-            dask.persist(*delivered(sampler.posted(router), router.count))
-            for sampler, router in zip(found.samplers, found.routers, strict=True)
-        ]
-        self._pieces = list(zip(sides[0], sides[1] if outcomes else [None] * len(sides[0]), strict=True))
+        self._pieces = _pieces(found)
         self._player = Player(found.reader, settings)
         self._pools: Any = {}
         self._take_census(parts[0])
@@ -88,11 +86,13 @@ class Job:
     def output(self) -> list[Any]:
         """For each partition of the input, a task that gives its `Rows` of output, or None."""
         columns, starts = list(self.blank.columns), shared(self._starts)
-        posted = [
-            dask.delayed(post_home)(self._pieces[at][0], self._played[at], columns, starts)
-            for at in self._filled
-        ]
-        return delivered(posted, len(self.lengths))
+        pairs = zip(self._pieces, self._played, strict=True)
+        done = [dask.delayed(finished)(rows, played, columns) for (rows, _), played in pairs]
+        if self._survey.stays:
+            return done
+        return delivered(
+            [dask.delayed(post_home)(done[at], starts) for at in self._filled], len(self.lengths)
+        )
 
     def weights(self) -> list[Any]:
         """For each piece that has rows, a task that plays it again and gives its weights."""
@@ -109,6 +109,17 @@ class Job:
     def _each(self, task: Callable[..., Any], *more: Any) -> list[Any]:
         player = shared(self._player)
         return [dask.delayed(task)(player, *piece, *more) for piece in self._pieces]
+
+
+def _pieces(found: Survey) -> list[tuple[Any, Any]]:
+    """For each piece, the tasks that give its rows and those of any second table."""
+    main = found.samplers[0]
+    if found.stays:
+        sides = [main.in_place() if main.source.files else dask.persist(*main.in_place())]
+    else:
+        pairs = zip(found.samplers, found.routers, strict=True)
+        sides = [dask.persist(*delivered(sampler.posted(router), router.count)) for sampler, router in pairs]
+    return list(zip_longest(sides[0], sides[1] if len(sides) > 1 else []))
 
 
 def _brief(

@@ -9,7 +9,7 @@ import polars as pl
 
 from hedgerow.engine.method import Method
 from hedgerow.intake import Intake, Part
-from hedgerow.integrations.dask.exchange import Rows, addressed, parcels
+from hedgerow.integrations.dask.exchange import Rows, addressed
 from hedgerow.integrations.dask.findings import Findings
 from hedgerow.integrations.dask.sources import Answer, as_table
 from hedgerow.integrations.dask.survey import Reader
@@ -169,16 +169,17 @@ class Player:
         return plan
 
 
-def post_home(rows: Rows | None, played: Played | None, columns: list[str], starts: list[int]) -> Any:
-    """Address a piece's output to the partitions that its rows came from.
-
-    If any piece of a long table fills in its column of outcomes, that is among the `columns` of all.
-    """
+def finished(rows: Rows | None, played: Played | None, columns: list[str]) -> Rows | None:
+    """A piece's output. If any piece of a long table fills in its outcomes, all have that in `columns`."""
     if rows is None or played is None:
-        return parcels()
+        return None
     answer = replace(played.answer, columns={n: played.answer.columns.get(n, played.y) for n in columns})
-    numbers = answer.numbers(rows.numbers)
-    return addressed(Rows(answer.beside(rows.frame), numbers), homes(numbers, starts))
+    return Rows(answer.beside(rows.frame), answer.numbers(rows.numbers))
+
+
+def post_home(rows: Rows, starts: list[int]) -> Any:
+    """Address output to the partitions that its rows came from."""
+    return addressed(rows, homes(rows.numbers, starts))
 
 
 def homes(numbers: Any, starts: list[int]) -> Any:

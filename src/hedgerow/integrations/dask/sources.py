@@ -16,10 +16,14 @@ from hedgerow.integrations.dask.exchange import Rows, shared
 
 @dataclass(frozen=True)
 class Source:
-    """Tasks that each give a pandas or Polars frame, and a `blank` table of that kind with no rows."""
+    """Tasks that each give a pandas or Polars frame, and a `blank` table of that kind with no rows.
+
+    If they are `files`, reading them again is cheaper than keeping them.
+    """
 
     partitions: list[Any]
     blank: Table
+    files: bool = False
 
     @classmethod
     def of(cls, table: Any, reading: Reading, name: str) -> "Source":

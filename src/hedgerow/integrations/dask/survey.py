@@ -22,7 +22,7 @@ from hedgerow.intake.outcomes import outcome_roles
 from hedgerow.intake.roles import assign_roles
 from hedgerow.intake.times import Timekeeper
 from hedgerow.intake.units import sampled_rows, with_unit
-from hedgerow.intake.values import series_ids
+from hedgerow.intake.values import joined_ids, labels, series_ids
 from hedgerow.integrations.dask.exchange import Rows, addressed, reduced, shared
 from hedgerow.integrations.dask.sources import Portion, Source, as_table
 
@@ -70,7 +70,7 @@ class Router:
         pieces = self.pieces
         if pieces is None:
             distinct = ids.unique()
-            pieces = distinct.with_columns(piece=pd.util.hash_array(distinct["series"].to_numpy()))
+            pieces = distinct.with_columns(piece=_hashed(distinct["series"]))
         found = ids.join(pieces, "series", "left", maintain_order="left")["piece"].fill_null(0)
         return addressed(rows, (found % self.count).to_numpy())
 
@@ -79,7 +79,7 @@ class Sampler:
     """One source: first its `starts` and a specimen that tells its keys, then `look` for the rest."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.has_whole_series = source, False
         glance = self._chosen(partial(_witnesses, []), [at << 32 for at in range(len(source.partitions))])
         self.witnesses, sizes = dask.compute(glance, [dask.delayed(_size)(p) for p in source.partitions])
         self.starts: list[int] = np.cumsum([0, *(rows for rows, _ in sizes)]).tolist()
@@ -96,13 +96,22 @@ class Sampler:
         columns = list(dict.fromkeys(name for role in _KEYS for name in roles.get(role, [])))
         distinct = [roles[role] for role in ("time", "origin", "as_of") if role in roles]
         distinct += [[*roles["series"], *roles["by"]]] if {"series", "by"} <= roles.keys() else []
-        labels = [*roles.get("expert", []), *roles.get("category", [])]
+        named = [*roles.get("expert", []), *roles.get("category", [])]
         telling = partial(_telling, columns, distinct, sampled_rows(self.starts[-1]))
-        self.witnesses, found = dask.compute(
-            self._chosen(partial(_witnesses, labels), self.starts), self._chosen(telling, self.starts)
+        series = [dask.delayed(_series_in)(p, roles.get("series", [])) for p in self.source.partitions]
+        self.witnesses, found, apart = dask.compute(
+            self._chosen(partial(_witnesses, named), self.starts),
+            self._chosen(telling, self.starts),
+            reduced(_unless_shared, series),
         )
+        self.has_whole_series = apart is not None
         picker.table = self.specimen.of(found)
         return read_keys(picker, keeper), found.numbers
+
+    def in_place(self) -> list[Any]:
+        """The partitions, as pieces."""
+        pairs = zip(self.source.partitions, self.starts, strict=False)
+        return [dask.delayed(_as_piece)(*pair) for pair in pairs]
 
     def posted(self, router: Router) -> list[Any]:
         once = shared(router)
@@ -121,12 +130,14 @@ class Survey:
     Attributes:
         samplers, routers: For the forecasts, and then for any second table.
         has_open_origins: Whether some rows lack the origin that others have.
+        stays: Whether each partition is a piece already, so that no row need move.
     """
 
     reader: Reader
     samplers: list[Sampler]
     routers: list[Router]
     has_open_origins: bool
+    stays: bool
 
     def intake(self, *, is_strict: bool = False) -> Intake:
         """The specimens, understood: their roles, parts, experts and notes are those of the whole."""
@@ -158,6 +169,7 @@ def survey(table: Source, outcomes: Source | None, columns: Columns, keeper: Tim
         samplers,
         [Router(*pair, count, pieces) for pair in zip(specimens, series, strict=True)],
         "origin" in keys.columns and keys["origin"].has_nulls(),
+        main.has_whole_series and by == "series" and outcomes is None,
     )
 
 
@@ -168,6 +180,31 @@ def _kept_together(keys: pl.DataFrame) -> pl.DataFrame:
     links = sparse.coo_array((np.ones(len(keys)), (series, groups)), shape=(groups.max() + 1,) * 2)
     piece = connected_components(links.tocsr(), directed=False)[1][series]
     return keys.select(pl.col("series").cast(pl.String), piece=piece).unique()
+
+
+def _series_in(partition: Any, columns: list[str]) -> NDArray[np.uint64] | None:
+    """A hash of each series. None if a row lacks one, which `Router.post` can put into words."""
+    table = as_table(partition)
+    ids = [labels(table, name).cast(pl.String) for name in columns]
+    if not ids or any(part.has_nulls() for part in ids):
+        return None
+    return _hashed(joined_ids(ids).unique())
+
+
+def _hashed(ids: pl.Series) -> NDArray[np.uint64]:
+    """The same on every machine, unlike Polars' own hash."""
+    return np.asarray(pd.util.hash_array(ids.to_numpy()))
+
+
+def _unless_shared(several: list[Any]) -> NDArray[np.uint64] | None:
+    if any(hashes is None for hashes in several):
+        return None
+    union = np.unique(np.concatenate(several))
+    return union if len(union) == sum(map(len, several)) else None
+
+
+def _as_piece(partition: Any, start: int) -> Rows | None:
+    return Rows.starting(partition, start) if len(partition) else None
 
 
 def _size(partition: Any) -> tuple[int, int]:
@@ -184,15 +221,15 @@ def _choose_among(choose: Choice, several: list[Rows]) -> Rows:
     return replace(rows, frame=pl.read_ipc(rows.frame.write_ipc(None).getvalue()))
 
 
-def _witnesses(labels: list[str], rows: Rows) -> Rows:
-    """The first rows, and the first to show each thing that bears on a role or each of the `labels`."""
+def _witnesses(named: list[str], rows: Rows) -> Rows:
+    """The first rows, and the first to show each thing that bears on a role or each label in `named`."""
     found = [np.arange(min(len(rows.numbers), _HEAD))]
     for column in rows.frame:
         most = 1 if column.dtype.is_numeric() else _HEAD
         found.append(column.is_not_null().arg_true().head(most).to_numpy())
         if column.dtype.is_float():
             found.append((column != column.floor()).arg_true().head(1).to_numpy())
-        if column.name in labels:
+        if column.name in named:
             found.append(column.arg_unique().to_numpy())
     if (gaps := _counter_gaps(rows)) is not None:
         found.append(gaps.arg_unique().head(2).to_numpy())
