@@ -165,7 +165,7 @@ def test_partitions_that_hold_whole_series(case):
     make, options = CASES[case]
     parts = [make().head(0), *(rows for _, rows in make().groupby("series"))]
     with dask.config.set({"dataframe.convert-string": False}):
-        frame = dd.from_map(parts.__getitem__, range(len(parts)))
+        frame = dd.from_map(lambda at: parts[at], range(len(parts)))
     ours = hr.combine(frame, **options)
     assert_same(ours, hr.combine(pd.concat(parts), **options))
     assert any("huffle" in str(key) for key in ours.table.dask) == ("by" in options)
@@ -271,7 +271,9 @@ def command(cluster, *arguments):
     return main(["combine", *map(str, arguments), "--scheduler", cluster.scheduler_address])
 
 
-def test_the_command_equals_the_local_one(cluster, folder, tmp_path, capsys):
+@pytest.mark.parametrize("split", ["region", "series"])
+def test_the_command_equals_the_local_one(cluster, split, tmp_path, capsys):
+    pl.from_pandas(groups()).write_parquet(folder := tmp_path / "in", partition_by=split)
     out = tmp_path / "out"
     out.mkdir()
     (out / "part-000099.parquet").write_text("earlier output")
