@@ -41,10 +41,12 @@ def fold(builder: Any, combine: Callable[..., Any], block: Any) -> Any:
     return builder.extract_element(block, INDEX(0))
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def _llvm(name: str, *assumptions: str) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
-        suffix = f"v{LANES}f64" if args[0].type == BLOCK else "f64"
-        return intrinsic(builder, f"llvm.{name}.{suffix}", args[0].type, *args)
+        suffix = f"v{args[0].type.count}f64" if isinstance(args[0].type, ir.VectorType) else "f64"
+        call = intrinsic(builder, f"llvm.{name}.{suffix}", args[0].type, *args)
+        call.fastmath.update(assumptions)
+        return call
 
     return emit
 
@@ -120,12 +122,12 @@ ELEMENTWISE: dict[str, tuple[str, str, Callable[..., Any]]] = {
     "log": ("r", "r", _log),
 }
 
-# name: (the elementwise operation that combines two lanes, its neutral value)
-REDUCTIONS: dict[str, tuple[str, float]] = {
-    "total": ("add", -0.0),
-    "largest": ("maximum", -math.inf),
-    "smallest": ("minimum", math.inf),
-    "anyof": ("or_", False),
+# name: (the result, how to combine two lanes, the neutral value)
+REDUCTIONS: dict[str, tuple[str, Callable[..., Any], float]] = {
+    "total": ("r", ir.IRBuilder.fadd, -0.0),
+    "largest": ("r", _llvm("maxnum", "nnan", "nsz"), -math.inf),
+    "smallest": ("r", _llvm("minnum", "nnan", "nsz"), math.inf),
+    "anyof": ("b", ir.IRBuilder.or_, False),
 }
 
 
@@ -135,7 +137,7 @@ def convert(builder: Any, value: Any, wanted: str) -> Any:
     if is_truth == (wanted == "b"):
         return value
     if is_truth:
-        return builder.uitofp(value, shaped(value, DOUBLE))
+        return builder.select(value, shaped(value, DOUBLE)(1.0), shaped(value, DOUBLE)(0.0))
     return builder.fcmp_unordered("!=", value, value.type(0.0))
 
 

@@ -199,5 +199,6 @@ def optimised(
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_unrolling = tailored
         passes = binding.create_pass_builder(machine, options)
-        passes.getModulePassManager().run(module, passes)
+        for _ in range(1 + tailored):  # once loops are unrolled, a second run keeps vectors in registers
+            passes.getModulePassManager().run(module, passes)
         return module

@@ -85,13 +85,13 @@ def total(x: Any) -> float:
 
 @_primitive
 def largest(x: Any) -> float:
-    """The largest entry of a vector."""
+    """The largest entry of a vector that holds no NaN."""
     return float(np.max(x))
 
 
 @_primitive
 def smallest(x: Any) -> float:
-    """The smallest entry of a vector."""
+    """The smallest entry of a vector that holds no NaN."""
     return float(np.min(x))
 
 

@@ -12,7 +12,6 @@ from hedgerow.lanes.arithmetic import (
     BIT,
     BLOCK,
     DOUBLE,
-    ELEMENTWISE,
     INDEX,
     INTEGER,
     REDUCTIONS,
@@ -113,8 +112,15 @@ def width_of(builder: Any, kind: Any, value: Any) -> Any:
     return next(width_of(builder, t, v) for t, v in _members(builder, kind, value) if has_lanes(t))
 
 
+def _padded(builder: Any, width: Any) -> Any:
+    return builder.and_(builder.add(width, INTEGER(LANES - 1)), INTEGER(-LANES))
+
+
 def _inside(builder: Any, start: Any, width: Any) -> Any:
-    return builder.icmp_signed("<", _POSITIONS, spread(builder, builder.sub(width, start)))
+    """Which lanes of a block are not padding, written so that LLVM can tell when all are."""
+    is_last = builder.icmp_signed(">=", builder.add(start, INTEGER(LANES)), _padded(builder, width))
+    count = builder.select(is_last, builder.sub(width, start), INTEGER(LANES))
+    return builder.icmp_signed("<", _POSITIONS, spread(builder, count))
 
 
 def _block_at(builder: Any, vector: Any, start: Any) -> Any:
@@ -137,7 +143,7 @@ def _evaluate(builder: Any, kind: Any, value: Any, start: Any) -> Any:
 
 def _loop(builder: Any, width: Any, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
     """Run `carried = step(start, carried)` for each block; there is always at least one."""
-    padded = builder.and_(builder.add(width, INTEGER(LANES - 1)), INTEGER(-LANES))
+    padded = _padded(builder, width)
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
@@ -181,15 +187,15 @@ def store_lane(builder: Any, kind: View, vector: Any, index: Any, value: Any) ->
 
 
 def reduce(builder: Any, name: str, kind: Any, value: Any) -> Any:
-    operation, neutral = REDUCTIONS[name]
-    _, result, combine = ELEMENTWISE[operation]
+    result, combine, neutral = REDUCTIONS[name]
+    blank = ir.VectorType(BIT if result == "b" else DOUBLE, LANES)(neutral)
     width = width_of(builder, kind, value)
 
     def step(start: Any, carried: Any) -> Any:
         block = convert(builder, _evaluate(builder, kind, value, start), result)
-        return builder.select(_inside(builder, start, width), combine(builder, block, carried), carried)
+        return combine(builder, builder.select(_inside(builder, start, width), block, blank), carried)
 
-    lanes = _loop(builder, width, ir.VectorType(BIT if result == "b" else DOUBLE, LANES)(neutral), step)
+    lanes = _loop(builder, width, blank, step)
     if result == "b":
         return builder.icmp_unsigned("!=", builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(LANES)(0))
     return fold(builder, combine, lanes)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.lanes import Vector, exp, largest, total, where
+from hedgerow.lanes import Vector, anyof, exp, largest, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.ledger import Accountable, ledger_proof, surprise
 from hedgerow.rules.rule import Proof
-from hedgerow.rules.weigher import exponentiate, faded
+from hedgerow.rules.weigher import exponentiate, faded, is_extreme
 
 
 class Exponential(Accountable):
@@ -18,7 +18,7 @@ class Exponential(Accountable):
 
     rounds: float
     last_temperature: float  # the one in force when the latest round was learned
-    lead: float  # the largest of R
+    lead: float  # near the largest of R
     carried: float  # the largest R that a lane had when its prior grew
     regret: Vector
     q: Vector  # not normalised
@@ -28,8 +28,10 @@ class Exponential(Accountable):
 
     def refresh(self) -> None:
         regret = where(self.prior > 0.0, self.regret, -math.inf)
-        self.lead = largest(regret)
-        self.q[:] = self.prior * exp((regret - self.lead) * (1.0 / (self.temperature + TINY)))
+        rate = 1.0 / (self.temperature + TINY)
+        if is_extreme((regret - self.lead) * rate):
+            self.lead = largest(regret)
+        self.q[:] = self.prior * exp((regret - self.lead) * rate)
 
     def welcome(self, added: Vector) -> None:
         """Mass added to a lane pulls the potential toward that lane's regret, and no further."""
@@ -40,7 +42,7 @@ class Exponential(Accountable):
 
     def score(self, awake: Vector, scores: Vector) -> None:
         scores[:] = self.q
-        if not largest(awake * self.q) > 1e-200:  # all who are trusted sleep
+        if not anyof(awake * self.q > 1e-200):  # all who are trusted sleep
             top = largest(where(awake > 0.0, self.regret, -math.inf))
             scores[:] = (self.regret - top) / (self.temperature + TINY)
             exponentiate(scores, awake > 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hedgerow import checks
 from hedgerow.errors import InputError
-from hedgerow.lanes import anyof, largest, sqrt, total, where
+from hedgerow.lanes import sqrt, total
 from hedgerow.losses import Loss
 from hedgerow.rules.exponential import Exponential, exponential_proof
 from hedgerow.rules.forecaster import Context, Forecaster, Mixture, Round
@@ -32,7 +32,8 @@ class Tuned(Exponential):
         self.rounds, self.widest = faded(self.rounds, self.forget), faded(self.widest, self.forget)
 
     def retune(self, span: float) -> None:
-        self.widest = max(self.widest, span)
+        if span > self.widest:  # as a branch, unlike max, it lets the next round start at once
+            self.widest = span
         length = self.horizon / 8.0 if self.horizon else (self.rounds + 1.0) / 4.0
         wanted = (self.given_span or self.widest) * sqrt(length / self.log_count)
         self.temperature = wanted if self.forget else max(self.temperature, wanted)
@@ -47,9 +48,10 @@ class FixedRate(Mixture):
 
     def before_update(self, round: Round, context: Context) -> None:
         shift = 0.0 if context.judge.linearised else context.loss
-        gains, q = where(self.weigher.prior > 0.0, context.regret - shift, 0.0), self.weigher.q
-        self.local_norm += largest(abs(gains)) * (total(q * abs(gains)) / total(q))
-        self.too_large |= anyof(gains > self.weigher.temperature * (1.0 + 1e-12))
+        (low, high), q = self.weigher.extremes(context.regret), self.weigher.q
+        felt = total(q * abs(context.regret - shift)) / total(q)
+        self.local_norm += max(high - shift, shift - low) * felt
+        self.too_large |= high - shift > self.weigher.temperature * (1.0 + 1e-12)
 
 
 class Following(Exponential):

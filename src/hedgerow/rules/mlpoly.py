@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hedgerow.lanes import Vector, largest, maximum
+from hedgerow.lanes import Vector, anyof, largest, maximum
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.rule import Rule
 from hedgerow.rules.weigher import Weigher, faded
@@ -24,7 +24,8 @@ class Polynomial(Weigher):
     def learn(self, regret: Vector) -> None:
         self.regret += regret
         self.squares += regret * regret
-        self.peak = max(self.peak, largest(regret * regret))
+        if anyof(regret * regret > self.peak):
+            self.peak = largest(regret * regret)
 
 
 @dataclass(frozen=True)

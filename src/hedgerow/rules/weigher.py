@@ -13,11 +13,19 @@ def faded(sums: Any, forget: float) -> Any:
 
 
 @compiled
+def is_extreme(exponents: Any) -> bool:
+    """Whether the largest exponent is far from 0. This is seldom so, and a processor can run on without
+    waiting for the answer, as it could not for the largest itself."""
+    return anyof(exponents > 30.0) or not anyof(exponents > -30.0)
+
+
+@compiled
 def exponentiate(exponents: Vector, among: Any) -> None:
-    """Replace `exponents` by their exponentials, scaled so that the largest `among` is 1; the rest are 0."""
+    """Replace `exponents` by their exponentials, on a scale that cannot overflow; 0 for those not `among`."""
     exponents[:] = where(among, exponents, -math.inf)
-    top = largest(exponents)
-    exponents[:] = exp(exponents - top)
+    if is_extreme(exponents):
+        exponents -= largest(exponents)
+    exponents[:] = exp(exponents)
 
 
 @compiled
@@ -27,6 +35,10 @@ def average(x: Vector, weights: Vector, mass: float) -> float:
     A mean within rounding of an expert's forecast becomes that forecast. Rules that divide by past
     regrets would otherwise blow the rounding error up into a preference.
     """
+    if anyof(weights == mass):
+        sole = total(where(weights == mass, x, 0.0))
+        weights /= mass
+        return sole
     mean = total(weights * x) / mass
     weights /= mass
     same = (weights > 0.0) & (abs(x - mean) <= 1e-14 * total(weights * abs(x)))
@@ -64,10 +76,14 @@ class Weigher(Record):
         self.log_count = log(max(self.count, 2.0))
         self.welcome(self.work)
 
-    def span_of(self, regret: Vector) -> float:
-        """The range of the regrets of the experts that exist."""
+    def extremes(self, regret: Vector) -> tuple[float, float]:
+        """The least and the greatest regret of the experts that exist."""
         exists = self.prior > 0.0
-        return largest(where(exists, regret, -math.inf)) - smallest(where(exists, regret, math.inf))
+        return smallest(where(exists, regret, math.inf)), largest(where(exists, regret, -math.inf))
+
+    def span_of(self, regret: Vector) -> float:
+        low, high = self.extremes(regret)
+        return high - low
 
     def update(self, regret: Vector) -> None:
         if self.forget > 0.0:
