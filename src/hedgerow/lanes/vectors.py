@@ -112,68 +112,59 @@ def width_of(builder: Any, kind: Any, value: Any) -> Any:
     return next(width_of(builder, t, v) for t, v in _members(builder, kind, value) if has_lanes(t))
 
 
-def _padded(builder: Any, width: Any) -> Any:
-    return builder.and_(builder.add(width, INTEGER(LANES - 1)), INTEGER(-LANES))
-
-
-def _inside(builder: Any, start: Any, width: Any) -> Any:
-    """Which lanes of a block are not padding, written so that LLVM can tell when all are."""
-    is_last = builder.icmp_signed(">=", builder.add(start, INTEGER(LANES)), _padded(builder, width))
-    count = builder.select(is_last, builder.sub(width, start), INTEGER(LANES))
-    return builder.icmp_signed("<", _POSITIONS, spread(builder, count))
-
-
 def _block_at(builder: Any, vector: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(builder.extract_value(vector, 0), [start]), BLOCK.as_pointer())
 
 
-def _evaluate(builder: Any, kind: Any, value: Any, start: Any) -> Any:
-    """One block of lanes of a number, a vector or an expression."""
+def _evaluate(builder: Any, kind: Any, value: Any, start: Any, mask: Any) -> Any:
+    """One block of lanes of a number, a vector or an expression. `mask` is None unless it is the last."""
     if isinstance(kind, Expression):
-        operands = [_evaluate(builder, t, v, start) for t, v in _members(builder, kind, value)]
+        operands = [_evaluate(builder, t, v, start, mask) for t, v in _members(builder, kind, value)]
         return apply(builder, kind.operation, operands)
     if not isinstance(kind, View):
         return spread(builder, value)
     block = _block_at(builder, value, start)
-    if kind.kind.item == "vector":
+    if mask is None or kind.kind.item == "vector":  # only a row has no padding to read
         return housed(builder, builder.load(block, align=8), kind)
-    mask = _inside(builder, start, width_of(builder, kind, value))  # a row has no padding to read
     return intrinsic(builder, f"llvm.masked.load.v{LANES}f64.p0", BLOCK, block, INDEX(8), mask, BLOCK(0.0))
 
 
-def _loop(builder: Any, width: Any, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
-    """Run `carried = step(start, carried)` for each block; there is always at least one."""
-    padded = _padded(builder, width)
-    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(body)
-    builder.position_at_end(body)
+def _loop(builder: Any, width: Any, initial: Any, step: Callable[[Any, Any, Any], Any]) -> Any:
+    """Run `carried = step(start, carried, mask)` for each block. Only the last has a mask of its lanes."""
+    last = builder.sub(builder.and_(builder.add(width, INTEGER(LANES - 1)), INTEGER(-LANES)), INTEGER(LANES))
+    before, test, body, after = builder.block, *(builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
     start, carried = builder.phi(INTEGER), builder.phi(initial.type)
-    result, following = step(start, carried), builder.add(start, INTEGER(LANES), flags=["nsw"])
+    builder.cbranch(builder.icmp_signed("<", start, last), body, after)
+    builder.position_at_end(body)
+    result, following = step(start, carried, None), builder.add(start, INTEGER(LANES), flags=["nsw"])
     for phi, first, later in ((start, INTEGER(0), following), (carried, initial, result)):
         phi.add_incoming(first, before)
         phi.add_incoming(later, body)
-    builder.cbranch(builder.icmp_signed("<", following, padded), body, after)
+    builder.branch(test)
     builder.position_at_end(after)
-    return result
+    return step(
+        last, carried, builder.icmp_signed("<", _POSITIONS, spread(builder, builder.sub(width, last)))
+    )
 
 
 def store(builder: Any, target_type: View, target: Any, kind: Any, value: Any) -> None:
     """`target[:] = value`. The padding of a vector receives garbage, which reductions ignore."""
-    width = width_of(builder, target_type, target)
 
-    def step(start: Any, nothing: Any) -> Any:
-        block = convert(builder, _evaluate(builder, kind, value, start), "r")
+    def step(start: Any, nothing: Any, mask: Any) -> Any:
+        block = convert(builder, _evaluate(builder, kind, value, start, mask), "r")
         place = _block_at(builder, target, start)
-        if target_type.kind.item == "vector":
-            housed(builder, builder.store(block, place, align=8), target_type)
+        if mask is None or target_type.kind.item == "vector":
+            access = builder.store(block, place, align=8)
         else:
-            name, mask = f"llvm.masked.store.v{LANES}f64.p0", _inside(builder, start, width)
-            housed(
-                builder, intrinsic(builder, name, ir.VoidType(), block, place, INDEX(8), mask), target_type
+            access = intrinsic(
+                builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), block, place, INDEX(8), mask
             )
+        housed(builder, access, target_type)
         return nothing
 
-    _loop(builder, width, BIT(0), step)
+    _loop(builder, width_of(builder, target_type, target), BIT(0), step)
 
 
 def store_lane(builder: Any, kind: View, vector: Any, index: Any, value: Any) -> None:
@@ -191,9 +182,9 @@ def reduce(builder: Any, name: str, kind: Any, value: Any) -> Any:
     blank = ir.VectorType(BIT if result == "b" else DOUBLE, LANES)(neutral)
     width = width_of(builder, kind, value)
 
-    def step(start: Any, carried: Any) -> Any:
-        block = convert(builder, _evaluate(builder, kind, value, start), result)
-        return combine(builder, builder.select(_inside(builder, start, width), block, blank), carried)
+    def step(start: Any, carried: Any, mask: Any) -> Any:
+        block = convert(builder, _evaluate(builder, kind, value, start, mask), result)
+        return combine(builder, block if mask is None else builder.select(mask, block, blank), carried)
 
     lanes = _loop(builder, width, blank, step)
     if result == "b":

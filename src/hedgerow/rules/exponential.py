@@ -26,6 +26,9 @@ class Exponential(Accountable):
     def retune(self, span: float) -> None:
         """Raise the temperature for the next round, given the range of this round's regrets."""
 
+    def audit(self, regret: Vector, low: float, high: float, mass: float) -> None:
+        """A hook for further sums, given the regrets' extremes and the total of q."""
+
     def refresh(self) -> None:
         regret = where(self.prior > 0.0, self.regret, -math.inf)
         rate = 1.0 / (self.temperature + TINY)
@@ -53,11 +56,12 @@ class Exponential(Accountable):
 
     def learn(self, regret: Vector) -> None:
         self.regret += regret
-        span = self.span_of(regret)
-        self.charge(total(self.q * regret) / total(self.q), span)
+        (low, high), mass = self.extremes(regret), total(self.q)
+        self.charge(total(self.q * regret) / mass, high - low)
+        self.audit(regret, low, high, mass)
         self.rounds += 1.0
         self.last_temperature = self.temperature
-        self.retune(span)
+        self.retune(high - low)
         self.refresh()
 
 

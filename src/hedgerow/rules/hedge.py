@@ -9,7 +9,7 @@ import numpy as np
 
 from hedgerow import checks
 from hedgerow.errors import InputError
-from hedgerow.lanes import sqrt, total
+from hedgerow.lanes import Vector, sqrt, total
 from hedgerow.losses import Loss
 from hedgerow.rules.exponential import Exponential, exponential_proof
 from hedgerow.rules.forecaster import Context, Forecaster, Mixture, Round
@@ -21,8 +21,9 @@ _CHECKED_RATES = 1000
 
 
 class Tuned(Exponential):
-    """η = √(8 ln K / T)/s if the horizon T is known, else 2√(ln K / t)/s."""
+    """η = √(8 ln K / T)/s if the horizon T is known, else 2√(ln K / t)/s; unless it is given."""
 
+    is_given: int
     horizon: float
     given_span: float
     widest: float
@@ -32,6 +33,8 @@ class Tuned(Exponential):
         self.rounds, self.widest = faded(self.rounds, self.forget), faded(self.widest, self.forget)
 
     def retune(self, span: float) -> None:
+        if self.is_given:
+            return
         if span > self.widest:  # as a branch, unlike max, it lets the next round start at once
             self.widest = span
         length = self.horizon / 8.0 if self.horizon else (self.rounds + 1.0) / 4.0
@@ -39,19 +42,24 @@ class Tuned(Exponential):
         self.temperature = wanted if self.forget else max(self.temperature, wanted)
 
 
-class FixedRate(Mixture):
-    """Also keeps the local-norm sum, Σ ‖g‖∞ ⟨q, |g|⟩, and whether η g ≤ 1 ever failed."""
+class Steady(Tuned):
+    """At a rate that never changes. Keeps the local-norm sum, Σ ‖g‖∞ ⟨q, |g|⟩, and whether η g ≤ 1 failed."""
 
-    weigher: Exponential
+    shift: float  # the regrets less the gains g
     local_norm: float
     too_large: int
 
+    def audit(self, regret: Vector, low: float, high: float, mass: float) -> None:
+        shift = self.shift
+        self.local_norm += max(high - shift, shift - low) * (total(self.q * abs(regret - shift)) / mass)
+        self.too_large |= high - shift > self.temperature * (1.0 + 1e-12)
+
+
+class FixedRate(Mixture):
+    weigher: Steady
+
     def before_update(self, round: Round, context: Context) -> None:
-        shift = 0.0 if context.judge.linearised else context.loss
-        (low, high), q = self.weigher.extremes(context.regret), self.weigher.q
-        felt = total(q * abs(context.regret - shift)) / total(q)
-        self.local_norm += max(high - shift, shift - low) * felt
-        self.too_large |= high - shift > self.weigher.temperature * (1.0 + 1e-12)
+        self.weigher.shift = 0.0 if context.judge.linearised else context.loss
 
 
 class Following(Exponential):
@@ -106,7 +114,7 @@ class Hedge(Rule):
     def forecaster(self, loss: Loss) -> type[Forecaster]:
         rate = self._rate(loss)
         if rate is None:
-            return (FixedRate if self.horizon and self.span else Mixture).of(weigher=Tuned)
+            return FixedRate if self.horizon and self.span else Mixture.of(weigher=Tuned)
         return Scheduled if callable(rate) else FixedRate
 
     def start(self, forecaster: Any, loss: Loss) -> None:
@@ -114,8 +122,10 @@ class Hedge(Rule):
         weigher, rate = forecaster.weigher, self._rate(loss)
         if rate is None:
             weigher.horizon, weigher.given_span = self.horizon or 0, self.span or 0
+        elif callable(rate):
+            weigher.temperature = 1.0 / rate(1.0)
         else:
-            weigher.temperature = 1.0 / (rate(1.0) if callable(rate) else rate)
+            weigher.is_given, weigher.temperature = True, 1.0 / rate
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         mixture, rate = streams.forecaster, self._rate(loss)
@@ -124,8 +134,8 @@ class Hedge(Rule):
         if not isinstance(mixture, FixedRate):
             return proof
         temperature: Any = mixture.weigher.last_temperature + math.ulp(0.0)
-        rest: Any = mixture.local_norm / temperature + np.asarray(proof.delay_cost)
-        rest[mixture.too_large != 0] = np.nan
+        rest: Any = mixture.weigher.local_norm / temperature + np.asarray(proof.delay_cost)
+        rest[mixture.weigher.too_large != 0] = np.nan
         return replace(proof, local_norm=temperature[:, None] * surprise(mixture.weigher) + rest[:, None])
 
 

@@ -41,6 +41,8 @@ def average(x: Vector, weights: Vector, mass: float) -> float:
         return sole
     mean = total(weights * x) / mass
     weights /= mass
+    if not anyof((weights > 0.0) & ((abs(x - mean) <= 1e-9 * abs(x)) | (x == 0.0))):
+        return mean
     same = (weights > 0.0) & (abs(x - mean) <= 1e-14 * total(weights * abs(x)))
     return largest(where(same, x, -math.inf)) if anyof(same) else mean
 
@@ -78,6 +80,8 @@ class Weigher(Record):
 
     def extremes(self, regret: Vector) -> tuple[float, float]:
         """The least and the greatest regret of the experts that exist."""
+        if self.count == self.width:
+            return smallest(regret), largest(regret)
         exists = self.prior > 0.0
         return smallest(where(exists, regret, math.inf)), largest(where(exists, regret, -math.inf))
 
