@@ -179,12 +179,13 @@ class Job(Record):
         f = round.forecast
         if f != f:
             return 0
-        loss = context.plain_regrets(context.work, y, f, round.x, round.awake)
-        if context.judge.linearised:
+        true = context.work if context.judge.linearised else context.regret
+        loss = context.plain_regrets(true, y, f, round.x, round.awake)
+        is_finite = abs(loss) <= LIMIT and not anyof(~(abs(true) <= LIMIT))
+        if is_finite and context.judge.linearised:
             context.regrets(context.regret, y, f, round.x, round.awake)
-        else:
-            context.regret[:] = context.work
-        if not abs(loss) <= LIMIT or anyof(~(abs(context.work) + abs(context.regret) <= LIMIT)):
+            is_finite = not anyof(~(abs(context.regret) <= LIMIT))
+        if not is_finite:
             return self.fail(BAD_LOSS, position, round)
         if context.schedule_at:
             context.next_rate = call(context.schedule_at, state.rounds + 2.0, 0.0, 0.0)
@@ -192,7 +193,7 @@ class Job(Record):
                 return self.fail(BAD_RATE, position, round)
         self.visit(position)
         context.outcome, context.loss, context.delay = y, loss, state.rounds - round.issued_after
-        state.regret += context.work
+        state.regret += true
         state.loss += loss
         state.late += context.delay > 0 or round.issued_among != state.experts
         state.rounds += 1

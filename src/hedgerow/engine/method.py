@@ -104,7 +104,7 @@ class Method:
             )
         is_outside = (round.x < low) | (round.x > high)
         if fault == faults.BAD_LOSS:
-            is_outside = ~(abs(job.context.work) + abs(job.context.regret) <= LIMIT)
+            is_outside = ~(abs(job.context.work if self.linearised else job.context.regret) <= LIMIT)
             if not is_outside.any() or abs(y) > 1e6 * abs(round.x).max():  # equal huge losses cancel
                 is_outside = round.awake > 0
         lane = int(np.argmax(np.where(is_outside, abs(round.x), -1.0)))

@@ -21,11 +21,11 @@ class Adaptive(Exponential):
         self.refresh()
 
     def learn(self, regret: Vector) -> None:
-        lead, mass = self.lead, total(self.q)
+        lead, mass = self.lead, self.q_total
         mean = total(self.q * regret) / mass
         self.regret += regret
         self.refresh()
-        gap = self.lead - lead + self.temperature * log(total(self.q) / mass) - mean
+        gap = self.lead - lead + self.temperature * log(self.q_total / mass) - mean
         self.drift += mean
         self.slack += min(max(gap, 0.0), self.span_of(regret))
         self.temperature = max(self.temperature, self.slack / self.log_count)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.lanes import Vector, anyof, exp, largest, total, where
+from hedgerow.lanes import Vector, exp, largest, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.ledger import Accountable, ledger_proof, surprise
 from hedgerow.rules.rule import Proof
-from hedgerow.rules.weigher import exponentiate, faded, is_extreme
+from hedgerow.rules.weigher import exponentiate, faded
 
 
 class Exponential(Accountable):
@@ -20,21 +20,25 @@ class Exponential(Accountable):
     last_temperature: float  # the one in force when the latest round was learned
     lead: float  # near the largest of R
     carried: float  # the largest R that a lane had when its prior grew
+    q_total: float
     regret: Vector
     q: Vector  # not normalised
 
     def retune(self, span: float) -> None:
         """Raise the temperature for the next round, given the range of this round's regrets."""
 
-    def audit(self, regret: Vector, low: float, high: float, mass: float) -> None:
-        """A hook for further sums, given the regrets' extremes and the total of q."""
+    def audit(self, regret: Vector, low: float, high: float) -> None:
+        """A hook for further sums, given the regrets' extremes."""
 
     def refresh(self) -> None:
-        regret = where(self.prior > 0.0, self.regret, -math.inf)
-        rate = 1.0 / (self.temperature + TINY)
-        if is_extreme((regret - self.lead) * rate):
+        """Compute q. The old lead nearly always serves, and using it spares a wait for the new one."""
+        regret, rate = where(self.prior > 0.0, self.regret, -math.inf), 1.0 / (self.temperature + TINY)
+        for _ in range(2):
+            self.q[:] = self.prior * exp((regret - self.lead) * rate)
+            self.q_total = total(self.q)
+            if 1e-13 * self.mass < self.q_total < 1e13 * self.mass:
+                break
             self.lead = largest(regret)
-        self.q[:] = self.prior * exp((regret - self.lead) * rate)
 
     def welcome(self, added: Vector) -> None:
         """Mass added to a lane pulls the potential toward that lane's regret, and no further."""
@@ -45,20 +49,21 @@ class Exponential(Accountable):
 
     def score(self, awake: Vector, scores: Vector) -> None:
         scores[:] = self.q
-        if not anyof(awake * self.q > 1e-200):  # all who are trusted sleep
-            top = largest(where(awake > 0.0, self.regret, -math.inf))
-            scores[:] = (self.regret - top) / (self.temperature + TINY)
-            exponentiate(scores, awake > 0.0)
-            scores *= self.prior
+
+    def fall_back(self, awake: Vector, scores: Vector) -> None:
+        top = largest(where(awake > 0.0, self.regret, -math.inf))
+        scores[:] = (self.regret - top) / (self.temperature + TINY)
+        exponentiate(scores, awake > 0.0)
+        scores *= self.prior
 
     def fade(self) -> None:
         self.regret[:] = faded(self.regret, self.forget)
 
     def learn(self, regret: Vector) -> None:
         self.regret += regret
-        (low, high), mass = self.extremes(regret), total(self.q)
-        self.charge(total(self.q * regret) / mass, high - low)
-        self.audit(regret, low, high, mass)
+        low, high = self.extremes(regret)
+        self.charge(total(self.q * regret) / self.q_total, high - low)
+        self.audit(regret, low, high)
         self.rounds += 1.0
         self.last_temperature = self.temperature
         self.retune(high - low)

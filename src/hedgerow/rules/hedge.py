@@ -49,9 +49,11 @@ class Steady(Tuned):
     local_norm: float
     too_large: int
 
-    def audit(self, regret: Vector, low: float, high: float, mass: float) -> None:
+    def audit(self, regret: Vector, low: float, high: float) -> None:
         shift = self.shift
-        self.local_norm += max(high - shift, shift - low) * (total(self.q * abs(regret - shift)) / mass)
+        self.local_norm += max(high - shift, shift - low) * (
+            total(self.q * abs(regret - shift)) / self.q_total
+        )
         self.too_large |= high - shift > self.temperature * (1.0 + 1e-12)
 
 

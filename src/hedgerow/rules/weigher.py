@@ -13,17 +13,10 @@ def faded(sums: Any, forget: float) -> Any:
 
 
 @compiled
-def is_extreme(exponents: Any) -> bool:
-    """Whether the largest exponent is far from 0. This is seldom so, and a processor can run on without
-    waiting for the answer, as it could not for the largest itself."""
-    return anyof(exponents > 30.0) or not anyof(exponents > -30.0)
-
-
-@compiled
 def exponentiate(exponents: Vector, among: Any) -> None:
     """Replace `exponents` by their exponentials, on a scale that cannot overflow; 0 for those not `among`."""
     exponents[:] = where(among, exponents, -math.inf)
-    if is_extreme(exponents):
+    if anyof(exponents > 30.0) or not anyof(exponents > -30.0):  # seldom, so nothing waits for the largest
         exponents -= largest(exponents)
     exponents[:] = exp(exponents)
 
@@ -65,6 +58,10 @@ class Weigher(Record):
         """Take in one round's regrets. They are 0 for experts who slept."""
         raise NotImplementedError
 
+    def fall_back(self, awake: Vector, scores: Vector) -> None:
+        """The scores to use when all who are trusted sleep."""
+        scores[:] = self.prior
+
     def fade(self) -> None:
         """Forget a little, before each `learn`. Only called if `forget` is above 0."""
 
@@ -99,7 +96,8 @@ class Weigher(Record):
         self.score(awake, weights)
         weights *= awake
         mass = total(weights)
-        if not mass > 0.0:
-            weights[:] = awake * self.prior
+        if not mass > 1e-200:
+            self.fall_back(awake, weights)
+            weights *= awake
             mass = total(weights)
         return average(x, weights, mass)

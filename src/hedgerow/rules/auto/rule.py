@@ -51,6 +51,7 @@ class Auto(Rule):
         stack.leader.forget = TUNING["quick_forget"]
         stack.blender.prior, stack.blender.log_count = 1.0, math.log(stack.blender.width)
         stack.hedger.prior = stack.hedger.q = CHOICE_PRIOR
+        stack.hedger.mass = stack.hedger.q_total = sum(CHOICE_PRIOR)
         stack.shares[: len(SHARES)] = SHARES
         if loss.mixable_rate:
             forecaster.last.is_fixed, forecaster.last.temperature = True, 1.0 / loss.mixable_rate
