@@ -18,6 +18,7 @@ docs: .venv/dev
 	$(BIN)/python scripts/write_reference.py --check
 
 bench: .venv/dev
+	$(BIN)/uv pip install -q -p .venv -e '.[bench]'
 	$(BIN)/python benchmarks/survey.py
 
 $(BIN)/uv:
@@ -25,9 +26,9 @@ $(BIN)/uv:
 	$(BIN)/pip install -q uv
 
 .venv/core: pyproject.toml $(BIN)/uv
-	$(BIN)/uv pip install -q -p .venv -e .
+	$(BIN)/uv pip install -q --compile-bytecode -p .venv -e .
 	touch $@
 
 .venv/dev: pyproject.toml $(BIN)/uv
-	$(BIN)/uv pip install -q -p .venv -e '.[dev]'
+	$(BIN)/uv pip install -q --compile-bytecode -p .venv -e '.[dev]'
 	touch $@ .venv/core

@@ -1,6 +1,7 @@
 """Named experts, one forecast at a time."""
 
 import datetime
+import functools
 import math
 import struct
 import threading
@@ -22,6 +23,12 @@ from hedgerow.rules import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 Forecasts = Mapping[Any, float | None] | Sequence[float | None] | NDArray[Any]
+
+
+@functools.lru_cache(maxsize=16)
+def _numbers(count: int) -> tuple[int, ...]:
+    """The names of the experts of a plain sequence."""
+    return tuple(range(count))
 
 
 class Combiner:
@@ -69,11 +76,17 @@ class Combiner:
                 more without a key, replaces this one.
             awake: Levels from 0 to 1, named like `forecasts`; 1 where left out.
         """
+        values: Any
         with self._lock:
-            if type(forecasts) is dict and awake is None and tuple(forecasts) == self._names:
+            if type(forecasts) is dict:
+                values, is_usual = forecasts.values(), tuple(forecasts) == self._names
+            else:
+                values = forecasts.tolist() if type(forecasts) is np.ndarray else forecasts
+                is_usual = type(values) in (list, tuple) and _numbers(len(values)) == self._names
+            if is_usual and awake is None:
                 stepper = self._stepper
                 try:
-                    stepper.pack(stepper.x, 0, *forecasts.values())  # type: ignore[arg-type]
+                    stepper.pack(stepper.x, 0, *values)
                 except (struct.error, OverflowError):
                     pass
                 else:

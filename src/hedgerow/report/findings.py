@@ -130,7 +130,7 @@ def details(summary: Summary) -> Html:
         "Table": [size(summary)],
         "Columns": [f"{role}: {listing(names)}" for role, names in summary.roles.items() if names],
         "Rule": [f"{summary.rule}, under {summary.loss} loss"],
-        "Certificate": certificate_lines(summary.certificate) if summary.certificate["rounds"] else [],
+        "Certificate": certificate_lines(summary),
         "State": [state_line(summary.state)] if summary.state else [],
     }
     items = [

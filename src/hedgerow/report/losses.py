@@ -77,7 +77,7 @@ def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
 def ranked_series(view: View) -> pl.DataFrame:
     """Each scored `series`, best first: its `rows`, the `combined` and `mean` scores, and their `change`."""
     scored = view.rows.filter(pl.col("loss").is_not_null())
-    combined, mean = (view._score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
+    combined, mean = (view.as_score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
     table = scored.group_by("series").agg(rows=pl.len(), combined=combined, mean=mean)
     change = (pl.col("combined") - pl.col("mean")) / pl.col("mean").abs()
     return table.with_columns(change=change.fill_nan(0.0)).sort("change", "series")

@@ -72,7 +72,7 @@ class Summary:
             self.metric: self._score_lines(),
             "Coverage": [", ".join(covered)],
             "Weights now": [weights_line(self.weights)],
-            "Certificate": certificate_lines(self.certificate) if self.certificate["rounds"] else [],
+            "Certificate": certificate_lines(self),
             "State": [state_line(self.state)] if self.state else [],
             "Note": self.notes,
         }
@@ -130,12 +130,17 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def certificate_lines(certificate: dict[str, Any]) -> list[str]:
+def certificate_lines(summary: Summary) -> list[str]:
+    certificate, is_panel = summary.certificate, summary.series * summary.horizons > 1
+    if not certificate["rounds"]:
+        return []
+
     def standing(regret: float, bound: float | None, rival: str) -> str:
         words = f"total loss is {figure(abs(regret))} {'above' if regret > 0 else 'below'} {rival}"
         return words if bound is None else f"{words}; proven to be at most {figure(bound)} above"
 
-    lines = [standing(certificate["regret"], certificate["bound"], "the best expert's")]
+    best = "that of each series' and horizon's own best expert" if is_panel else "the best expert's"
+    lines = [standing(certificate["regret"], certificate["bound"], best)]
     if certificate["mean_regret"] is not None:
         lines.append(standing(certificate["mean_regret"], certificate["mean_bound"], "the mean's"))
     return [*lines, ("no bound: " if certificate["bound"] is None else "by ") + certificate["reason"]]

@@ -123,7 +123,8 @@ class View:
         scored = self.rows.filter(pl.col("loss").is_not_null())
         return len(scored) / max(scored.n_unique(forecast_key(scored)), 1)
 
-    def _score(self, average: pl.Expr) -> pl.Expr:
+    def as_score(self, average: pl.Expr) -> pl.Expr:
+        """An average loss per row, as it is reported."""
         scored: pl.Expr = self.method.loss.score(average * self.rows_per_forecast)
         return scored
 
@@ -154,7 +155,7 @@ class View:
             "score": loss,
             "combined_score": ours,
         }
-        averages = self._score(pl.col("score", "combined_score") / pl.col("rows")).fill_nan(None)
+        averages = self.as_score(pl.col("score", "combined_score") / pl.col("rows")).fill_nan(None)
         return pl.DataFrame(totals).with_columns(averages, *map(self._coverage, self.levels))
 
     def _coverage(self, level: float) -> pl.Expr:
@@ -167,7 +168,7 @@ class View:
         """By series and horizon: the scored `rows`, and the score of `combined`, `mean` and `median`."""
         key = among(self.rows, "series", "horizon")
         averages = [
-            self._score(pl.col(loss).mean()).alias(name)
+            self.as_score(pl.col(loss).mean()).alias(name)
             for loss, name in zip(_LOSSES, ("combined", "mean", "median"), strict=True)
         ]
         return self.rows.group_by(key).agg(pl.col("loss").count().alias("rows"), *averages).sort(key)
