@@ -39,7 +39,7 @@ class Stepper:
         self.slot: Any = self._cells[0].data  # a memoryview is quicker to index than an array
         self.outcome: Any = self._cells[1].data
         self.forecast: Any = self._cells[2].data
-        self.pack = struct.Struct(f"{state.width}d").pack_into
+        self.pack: Callable[..., None] = struct.Struct(f"{state.width}d").pack_into
         self._jobs: dict[str, Job] = {}
         self.issue = self._prepare("issue", resumed=0)
         self.issue_with_levels = self._prepare("issue_with_levels", resumed=0)
