@@ -81,7 +81,7 @@ def test_bad_input_to_replay(given, message):
         (hr.Combiner, {"max_pending": 0}, "max_pending must"),
         (hr.play, {}, "exactly one"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: getattr(value, "__name__", str(value)[:30]),
 )
 def test_bad_parameters(make, given, message):
     with pytest.raises(hr.InputError, match=message):
