@@ -181,3 +181,31 @@ def test_a_first_day_needs_forecasts(table, state):
     with pytest.raises(hr.InputError, match="no forecasts"):
         hr.combine(table, state=state)
     assert not state.exists()
+
+
+def test_a_column_stays_its_expert_in_another_case(state):
+    hr.combine(line(range(5)), state=state)
+    today = hr.combine(line([5]).rename({"a": "A"}), state=state)
+    assert today.summary.experts == 2
+    assert today.table["combined"][0] == pytest.approx(hr.combine(line(range(6))).table["combined"][5])
+
+
+def test_a_known_expert_is_not_dropped_for_what_it_holds_today(state):
+    hr.combine(line(range(5)).rename({"b": "week"}), state=state)
+    whole = hr.combine(line([5], week=11).drop("b"), state=state)
+    assert whole.summary.roles["experts"] == ["a", "week"]
+    broken = line([6], a=pl.lit("failed"))
+    with pytest.raises(hr.InputError, match="'failed' is not a number"):
+        hr.combine(broken, state=state)
+    assert hr.combine(broken, state=state, ignore="a").summary.roles["experts"] == ["b"]
+
+
+def test_the_summary_names_newcomers_and_counts_stray_outcomes(state):
+    assert "gains" not in str(hr.combine(line(range(5), series=pl.lit("06")), state=state))
+    today = str(hr.combine(line([5], series=pl.lit("6"), c=9.5, y=None), state=state))
+    assert "gains 1 expert: c." in today
+    assert "gains 1 series: 6." in today
+    outcomes = pl.DataFrame({"series": ["6", "06", "06"], "time": [5, 5, 6], "y": [9.0, 9.0, None]})
+    settled = hr.combine(outcomes, state=state)
+    assert settled.summary.state["arrived"] == 1
+    assert "Left out 1 outcome:" in str(settled)

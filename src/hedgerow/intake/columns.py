@@ -41,6 +41,7 @@ class Columns:
         as_of: When a revision of the outcome became known.
         ignore: Columns that take no role.
         optional: Roles whose columns a table may lack, because a saved state remembers their names.
+        familiar: A saved state's experts, whose columns are forecasts whatever they hold today.
     """
 
     outcome: str | None = None
@@ -56,6 +57,7 @@ class Columns:
     as_of: str | None = None
     ignore: Names = None
     optional: Sequence[str] = ()
+    familiar: Sequence[str] = ()
 
     def named(self, role: str) -> list[str]:
         """The names given for a role, as a list."""

@@ -102,8 +102,9 @@ def choose_experts(picker: Picker, columns: Columns) -> None:
     if named := columns.named("experts"):
         picker.give("experts", [picker.resolve("experts", name) for name in named])
     else:
-        frame = picker.table.frame
-        picker.give("experts", [name for name in picker.free() if _is_expert(picker, frame.get_column(name))])
+        frame, familiar = picker.table.frame, set(map(fold, columns.familiar))
+        found = [n for n in picker.free() if fold(n) in familiar or _is_expert(picker, frame.get_column(n))]
+        picker.give("experts", found)
     if len(set(map(str.strip, picker.roles.get("experts", [])))) < len(picker.roles.get("experts", [])):
         raise InputError(f"{picker.table.name} has two experts whose names differ only by spaces")
 

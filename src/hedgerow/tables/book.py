@@ -82,7 +82,8 @@ class Entry:
         earlier: Each stream's index in the book; −1 if it is new.
         settled: The book's settled rows.
         repeats: The `row` and the `combined` of today's rows that the book has already forecast.
-        counts: How many rows were "new", "repeated" and "too old", and outcomes "arrived" and "revised".
+        counts: How many rows were "new", "repeated" and "too old", and outcomes "arrived" and "revised";
+            in a table of outcomes alone, also those "unmatched" by any row of the book.
     """
 
     layout: Layout
@@ -111,6 +112,7 @@ def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> 
         today = today if len(today) else rows.clear().select(pl.exclude(_BOOKKEEPING), row="slot")
     if part.kind == "classes":
         _check_classes(rows, today, known)
+    unmatched = {} if part.experts else {"unmatched": _count_unmatched(known, rows)}
     known, revised = _with_held(known, rows, part.kind)
     updated = with_outcomes(rows, known, part.kind)
     repeats = today.join(rows, identity(rows)).select("row", "combined")
@@ -120,7 +122,7 @@ def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> 
     counts |= {"arrived": rows["y"].null_count() - updated["y"].null_count(), "revised": revised}
     layout, earlier = _lay_out(pl.concat([waiting, new], how="diagonal_relaxed"), key, book)
     resumed = np.bincount(layout.stream_of_rounds()[layout.rows() < 0], minlength=len(layout.streams))
-    return Entry(layout, resumed, earlier, updated.filter(slot=SETTLED), repeats, counts)
+    return Entry(layout, resumed, earlier, updated.filter(slot=SETTLED), repeats, counts | unmatched)
 
 
 def slot_as_row(slot: Any) -> Any:
@@ -134,6 +136,11 @@ def _forecasts(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
     refuse_duplicates(keys, part, counted)
     y = pl.lit(None, pl.Float64) if has_revisions(part) else pl.col("y").fill_nan(None)
     return keys.with_columns(row=pl.int_range(pl.len()), y=y).filter(counted)
+
+
+def _count_unmatched(known: pl.DataFrame, rows: pl.DataFrame) -> int:
+    on = outcome_key(rows, "point")
+    return len(known.drop_nulls("y").select(on).unique().join(rows, on, "anti"))
 
 
 def _with_held(known: pl.DataFrame, rows: pl.DataFrame, kind: str) -> tuple[pl.DataFrame, int]:

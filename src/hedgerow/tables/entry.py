@@ -17,7 +17,7 @@ from hedgerow.tables.result import Result
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.state import State, locked
 
-_COLUMNS = {field.name for field in fields(Columns)} - {"by", "optional"}
+_COLUMNS = {field.name for field in fields(Columns)} - {"by", "optional", "familiar"}
 _READING = {"outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
 _APPLIED = ("experts", "decimal", "encoding")  # what `Result.apply` inherits, beyond what a state remembers
 
@@ -120,7 +120,8 @@ def how_to_read(
     optional = [role for role, names in remembered.items() if named[role] == names]
     roles: dict[str, Any] = {**named, "experts": reading.get("experts"), "optional": optional}
     options = {name: value for name, value in reading.items() if name in _READING}
-    return Columns(by=settings.group_column, **roles), options
+    familiar = [name for book in state.parts.values() for name in book.roster.names] if state else []
+    return Columns(by=settings.group_column, familiar=familiar, **roles), options
 
 
 def _named_columns(state: State | None, reading: Mapping[str, Any]) -> dict[str, list[str]]:

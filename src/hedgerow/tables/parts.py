@@ -13,7 +13,7 @@ from hedgerow.intake.parts import PartKind
 from hedgerow.tables import intervals
 from hedgerow.tables.book import Book
 from hedgerow.tables.plan import Combined, Plan, play
-from hedgerow.tables.roster import Roster, Seated, check_prior
+from hedgerow.tables.roster import Roster, Seated, check_prior, respelled
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.state import KINDS, State
 from hedgerow.tables.timing import has_forecast
@@ -40,6 +40,7 @@ def combine_parts(
         book = books.get(name)
         method = _method(settings, part, name == main, book, books.get(main))
         if is_daily:
+            part = respelled(part, book.roster) if book else part
             plan = Plan.day(part, intake.clock, settings, book)
         else:
             plan = Plan.back_test(part, intake.clock, settings)

@@ -1,6 +1,6 @@
 """Gives each expert a lane, and lays a part's forecasts out in those lanes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.cells import Cells
 from hedgerow.errors import InputError
 from hedgerow.intake import Part
+from hedgerow.intake.columns import fold
 
 _SPARSE = 50  # empty cells for each forecast, from which each series gets lanes for its own experts only
 _FEW = 256
@@ -62,6 +63,15 @@ class Seated:
     roster: Roster
     cells: Cells
     entries: pl.DataFrame | None
+
+
+def respelled(part: Part, earlier: Roster) -> Part:
+    """A wide part in which a new column is the absent expert whose name differs only by case or spaces."""
+    if part.wide is None:
+        return part
+    known, given = set(earlier.names), set(part.experts)
+    absent = {fold(name): name for name in earlier.names if name not in given}
+    return replace(part, experts=[n if n in known else absent.pop(fold(n), n) for n in part.experts])
 
 
 def unit_of(key: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ _ONLY_OUTCOMES = "This table has only outcomes, which go to the rows that were p
 _STATE_NOTES = {
     "too old": ("row", "Left {} empty: the state has moved past them."),
     "revised": ("revised outcome", "Ignored {}: each is learned only once."),
+    "unmatched": ("outcome", "Left out {}: the state holds no forecast for that series and time."),
     "expired": ("pending row", "Dropped {} whose outcome never came."),
 }
 
@@ -222,6 +223,9 @@ def _notes(view: View, lag: int, parts: list[str]) -> Iterator[str]:
     if view.discounted_count:
         values = count(view.discounted_count, "value")
         yield f"Discounted {values} as far from all others{_first_doubt(view)}."
+    for noun, names in view.newcomers.items():
+        if names:
+            yield f"The state gains {count(len(names), noun)}: {listing(names)}."
     for name, (noun, sentence) in _STATE_NOTES.items():
         if view.counts.get(name):
             yield sentence.format(count(view.counts[name], noun))

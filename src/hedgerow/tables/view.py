@@ -71,6 +71,18 @@ class View:
         return self.tally.certificate(self.experts)
 
     @cached_property
+    def newcomers(self) -> dict[str, list[str]]:
+        """The names of each "expert" and "series" that joins a saved state today."""
+        book, streams = self._plan.book, self._plan.layout.streams
+        if book is None:
+            return {}
+        joined = {"expert": self.experts[len(book.roster.names) :]}
+        if "series" in streams.columns:
+            new = streams.join(book.streams, "series", "anti")
+            joined["series"] = new["series"].unique().sort().to_list()
+        return joined
+
+    @cached_property
     def _keys(self) -> pl.DataFrame:
         keys = self._plan.keys
         return presentable(
