@@ -155,6 +155,14 @@ def test_screen_finds_a_planted_group(run):
     assert "Most suspect rows" in run("screen vectors.npy")[1]
 
 
+def test_screen_calls_only_suspects_suspect(run):
+    vectors = np.random.default_rng(0).normal(size=(60, 4))
+    vectors[:5] += 6
+    np.save("vectors.npy", vectors)
+    listed = run("screen vectors.npy")[1].split("Most suspect rows:\n")[1].splitlines()
+    assert sorted(int(line.split()[-1]) for line in listed) == [0, 1, 2, 3, 4]
+
+
 def test_demo_writes_a_report(run):
     status, out, _ = run("demo")
     assert (status, "Combining helped" in out) == (0, True)

@@ -41,7 +41,8 @@ def combine(outputs: Outputs, table: Any, **options: Any) -> Said:
             write_table(final.weights, weights)
         if outputs.report is not None:
             result.report(outputs.report)
-    advice = ["To keep the combined forecasts, add -o FILE."] if outputs.output is None else []
+    is_lost = outputs.output is None and len(final.main.rows) > 0
+    advice = ["To keep the combined forecasts, add -o FILE."] if is_lost else []
     return replace(summary, notes=[*summary.notes, *advice]), summary.to_dict()
 
 
@@ -82,8 +83,8 @@ def screen(outputs: Outputs, table: str, reference: str | None = None, **reading
 
         write_report(found, outputs.report, labels=[str(label) for label in ids.to_series()])
     top = rows.sort("score", descending=True, maintain_order=True).head(_SUSPECTS_SHOWN).to_dicts()
-    lines = [found.verdict, "", "Most suspect rows:" if found.contaminated else "Highest scores:"]
-    for row in top:
+    lines = [found.verdict, "", "Most suspect rows:" if len(found.suspects) else "Highest scores:"]
+    for row in [row for row in top if row["suspect"]] or top:
         label = ", ".join(f"{name} {row[name]}" for name in ids.columns)
         lines.append(f"{row['score']:10.3g}  {printable(label)[:100]}")
     data = {"contaminated": found.contaminated, "verdict": found.verdict, "p_value": found.p_value}
