@@ -64,3 +64,11 @@ def test_an_id_beside_numbered_counts(tmp_path):
     (tmp_path / "x.csv").write_text("doc,x0,x1\n70,1,5\n12,2,3\n31,7,9\n")
     matrix, others = read_vectors(tmp_path / "x.csv")
     assert (matrix.shape, others.columns) == ((3, 2), ["doc"])
+
+
+@pytest.mark.parametrize(("last", "rows"), [("Total,2.0,4.0", 2), ("total,0.7,0.1", 3)])
+def test_a_last_row_is_left_out_only_if_it_holds_the_totals(last, rows, tmp_path):
+    path = tmp_path / "words.csv"
+    path.write_text(f"id,x0,x1\ncat,0.5,1.5\ndog,1.5,2.5\n{last}\n")
+    matrix, ids = read_vectors(path)
+    assert len(matrix) == len(ids) == rows

@@ -14,7 +14,7 @@ HEAD_ROWS = 60  # the header is looked for among this many rows
 Rows = Sequence[Sequence[str | None]]
 _NUMERIC = re.compile(r"\s*[-+−($€£]*\.?\d[\d\s.,:/'eETZ+%)-]*")
 _DATE = r"^\d+[-/.]\d+[-/.]\d"
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def is_numeric(cell: str | None) -> bool:
@@ -139,7 +139,7 @@ def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:
     """A row labelled as a total that lacks a key, and so is not just a series called Total."""
     cells = {name: str(cell).strip() for name, cell in frame.row(row, named=True).items() if cell is not None}
     words = [name for name, cell in cells.items() if cell and not is_numeric(cell)]
-    if len(words) != 1 or not _TOTAL.fullmatch(cells[words[0]]):
+    if len(words) != 1 or not TOTAL.fullmatch(cells[words[0]]):
         return False
     above = frame.head(row)
     if (above[words[0]] == cells[words[0]]).any():

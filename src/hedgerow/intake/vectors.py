@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
+from hedgerow.files.grid import TOTAL
 from hedgerow.files.loaded import Reading, listed, quoted, refusing_damage
 from hedgerow.intake import values
 from hedgerow.intake.columns import Columns, Names, Picker, fold
@@ -62,7 +63,16 @@ def read_vectors(
             f"{table.cell(int(row), used[0 if lists else column])}: a value is missing or infinite"
         )
     taken = set(used)
-    return matrix, pl.DataFrame([column for column in table.frame if column.name not in taken])
+    ids = pl.DataFrame([column for column in table.frame if column.name not in taken])
+    return (matrix[:-1], ids[:-1]) if _ends_in_totals(matrix, ids) else (matrix, ids)
+
+
+def _ends_in_totals(matrix: Matrix, ids: pl.DataFrame) -> bool:
+    """The label alone is not enough, since "total" may be a word with an embedding of its own."""
+    if len(ids) < 3 or not any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in ids.row(-1)):
+        return False
+    sums = matrix[:-1].sum(axis=0, dtype=float)
+    return bool(np.abs(matrix[-1] - sums).max() <= 0.01 * np.abs(sums).max())
 
 
 def _read_array(name: str) -> Matrix:
