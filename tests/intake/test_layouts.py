@@ -311,3 +311,9 @@ def test_names_that_differ_only_by_case_are_pointed_out():
         "'North', 'north'" in prepare(pl.DataFrame(WIDE | {"series": ["north", "North", "south"]})).notes[0]
     )
     assert prepare(pl.DataFrame(LONG)).notes == []
+
+
+def test_a_series_spelled_otherwise_among_the_outcomes_is_pointed_out():
+    forecasts = pl.DataFrame({"series": ["north", "south"], "time": 1, "a": 1.5, "b": 2.5})
+    outcomes = pl.DataFrame({"series": ["North", "south"], "time": 1, "y": 2.0})
+    assert "'North', 'north' are kept apart" in prepare(forecasts, outcomes=outcomes).notes[0]

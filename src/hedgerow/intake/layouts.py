@@ -72,8 +72,7 @@ def understand(
         if "combined" not in main.experts and (named == "combined").any():
             notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
     notes += _lookalikes("experts", pl.Series(main.experts if is_long else [], dtype=pl.String))
-    if "series" in keys.columns:
-        notes += _lookalikes("series", main.keys["series"])
+    series = [main.keys["series"]] if "series" in keys.columns else []
     if main.kind == "classes":
         keying.check_one_class(main.keys, lambda row: main.place(row, None))
     if outcomes is not None:
@@ -83,12 +82,16 @@ def understand(
         found.table = outcomes
         known = read_outcomes(found, keeper, keys["level"].unique() if main.kind == "classes" else None)
         parts = {name: attach(part, known, resuming=resuming) for name, part in parts.items()}
+        if series and "series" in known.frame.columns:
+            series.append(known.frame["series"])
         picker.roles |= {role: found.roles[role] for role in ("outcome", "as_of") if role in found.roles}
         y = next(iter(parts.values())).keys["y"]
         if not resuming and y.null_count() == len(y):
             notes.append(f"No time in {outcomes.name} matches a forecast's, so nothing is learned.")
         if is_long:
             finish = _showing(finish, picker.roles["outcome"][0], y)
+    if typed := [ids.head(_TYPED_ROWS).unique() for ids in series if ids.dtype == pl.String]:
+        notes += _lookalikes("series", pl.concat(typed))
     return Intake(parts, clock, picker.roles, notes, finish, table.native)
 
 
