@@ -62,3 +62,8 @@ def test_copies_of_a_series_are_no_more_evidence():
 def test_needs_outcomes():
     with pytest.raises(hr.InputError, match="nothing to compare"):
         hr.compare(steps(Shape(), 0).with_columns(y=None))
+
+
+def test_it_says_what_it_assumes_without_origins():
+    assert "no origin column" in str(hr.compare(hr.demo_table().drop("origin"), "mlpoly"))
+    assert "no origin column" not in str(hr.compare(hr.demo_table(), "mlpoly"))

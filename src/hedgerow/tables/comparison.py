@@ -18,7 +18,7 @@ from hedgerow.tables.entry import understood
 from hedgerow.tables.plan import Plan, play
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.significance import diebold_mariano
-from hedgerow.tables.summary import change, count, figure, printable
+from hedgerow.tables.summary import change, count, figure, printable, timing_notes
 from hedgerow.tables.view import View
 
 _ORACLE_STREAMS, _ORACLE_CELLS, _ORACLE_EXPERTS = 2_000, 20_000_000, 500
@@ -121,7 +121,8 @@ def compare(
     cells = len(plan.keys) * plan.seated.cells.width
     has_oracles = len(plan.layout.streams) <= _ORACLE_STREAMS and cells <= _ORACLE_CELLS
     ranking = _ranking(plan, view, [*entries, *(_oracles(plan, view, switches) if has_oracles else ())])
-    notes, metric = [*intake.notes, _HINDSIGHT if has_oracles else _NO_ORACLES, _TEST], view.method.loss.label
+    notes = [*intake.notes, *timing_notes(view, settings.lag)]
+    notes, metric = [*notes, _HINDSIGHT if has_oracles else _NO_ORACLES, _TEST], view.method.loss.label
     return Comparison(_verdict(ranking, metric), metric, intake.native(ranking), ranking, notes)
 
 

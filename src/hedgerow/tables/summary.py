@@ -211,13 +211,18 @@ def summarise(view: View, intake: Intake, settings: Settings, rows: int, parts: 
     )
 
 
-def _notes(view: View, lag: int, parts: list[str]) -> Iterator[str]:
+def timing_notes(view: View, lag: int) -> Iterator[str]:
+    """What was assumed for want of a time or an origin."""
     clock = view.clock
     if clock.counts_rows:
         yield "There is no time column, so rows are taken in their order."
     if "origin" not in view.rows.columns and len(view.rows):
         late = f", {count(lag * clock.count, clock.base)} late" if lag else ""
         yield f"There is no origin column, so each outcome is taken as known before the next forecast{late}."
+
+
+def _notes(view: View, lag: int, parts: list[str]) -> Iterator[str]:
+    yield from timing_notes(view, lag)
     if len(parts) > 1:
         yield f"These figures are for the {parts[0]} forecasts; also combined: {', '.join(parts[1:])}."
     if view.discounted_count:
