@@ -73,10 +73,9 @@ class View:
     @cached_property
     def newcomers(self) -> dict[str, list[str]]:
         """The names of each "expert" and "series" that joins a saved state today."""
-        book, streams = self._plan.book, self._plan.layout.streams
-        if book is None:
+        if not self.counts or (book := self._plan.book) is None:
             return {}
-        joined = {"expert": self.experts[len(book.roster.names) :]}
+        joined, streams = {"expert": self.experts[len(book.roster.names) :]}, self._plan.layout.streams
         if "series" in streams.columns:
             new = streams.join(book.streams, "series", "anti")
             joined["series"] = new["series"].unique().sort().to_list()
