@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/core
 	$(BIN)/hedgerow demo
 
+# Tests run side by side, so BLAS threads would only fight.
 test: .venv/dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
 check: .venv/dev
 	$(BIN)/ruff check .

@@ -13,17 +13,17 @@ import hedgerow
 # Compiling one loss takes the same path as compiling a rule, and is far quicker.
 ONE_LOSS = """
 import ctypes, sys
-from hedgerow.losses import Square
+from hedgerow.losses import Absolute
 from hedgerow.losses.judge import Judge
 {between}
-Square().attach(judge := Judge.zeros(1), False)
+Absolute().attach(judge := Judge.zeros(1), False)
 print(ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(int(judge.value_at))(1, 4, 0), "numba" in sys.modules)
 """
 WHOLE_RUN = """
 import sys, hedgerow
 print(hedgerow.replay([[1, 3], [1, 3]], [1, 1], "mlpoly").predictions[1], "numba" in sys.modules)
 """
-SQUARED, DOUBLED = "(f - y) * (f - y)", "(f - y) + (f - y)"
+SINGLE, DOUBLED = "return abs(f - y)", "return 2 * abs(f - y)"
 
 
 class Install:
@@ -57,18 +57,18 @@ def test_a_second_process_needs_no_numba_until_a_callee_changes(install):
 
 def test_an_edit_while_a_process_runs_leaves_nothing_stale(install):
     source = f"__import__('pathlib').Path({str(install.package / 'losses' / 'formulas.py')!r})"
-    edit = f"{source}.write_bytes({source}.read_bytes().replace(b{SQUARED!r}, b{DOUBLED!r}))"
-    assert install.run(ONE_LOSS.format(between=edit)) == "9.0 True"
+    edit = f"{source}.write_bytes({source}.read_bytes().replace(b{SINGLE!r}, b{DOUBLED!r}))"
+    assert install.run(ONE_LOSS.format(between=edit)) == "3.0 True"
     assert install.run() == "6.0 True"
 
 
 def test_four_cold_starts_at_once_and_then_a_damaged_file(install):
     processes = [install.start() for _ in range(4)]
-    assert [process.communicate(timeout=300)[0].split()[0] for process in processes] == ["9.0"] * 4
+    assert [process.communicate(timeout=300)[0].split()[0] for process in processes] == ["3.0"] * 4
     (stored,) = install.cache.iterdir()
-    assert install.run() == "9.0 False"
+    assert install.run() == "3.0 False"
     stored.write_bytes(stored.read_bytes()[:-50])
-    assert [install.run(), install.run()] == ["9.0 True", "9.0 False"]
+    assert [install.run(), install.run()] == ["3.0 True", "3.0 False"]
 
 
 @pytest.mark.parametrize("obstacle", ["read-only", "not a folder"])
@@ -78,5 +78,5 @@ def test_a_cache_that_cannot_be_written(install, obstacle):
     else:
         install.cache.touch()
     before = sorted(install.package.rglob("*"))
-    assert install.run() == "9.0 True"
+    assert install.run() == "3.0 True"
     assert sorted(install.package.rglob("*")) == before

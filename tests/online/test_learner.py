@@ -49,7 +49,7 @@ def test_the_weights_returned_are_the_callers_own():
         ({"gains": 1.0}, r"gains must have shape \(3,\)"),
         ({"losses": [0, "a", 0]}, "real numbers"),
         ({"losses": [0, np.inf, 0]}, "losses, expert 1: inf"),
-        ({"losses": [0, -1e145, 0]}, "losses, expert 1"),
+        ({"losses": [0, -1e146, 0]}, "losses, expert 1"),
         ({"losses": [0, 0, 0], "awake": [1, 1, -1]}, "expert 2: the awake level -1"),
     ],
 )

@@ -10,7 +10,7 @@ from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, 
 from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
-BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, BAD_TRIAL, STOPPED = range(1, 8)
+BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = range(1, 7)
 
 
 class Stream(Record):
@@ -29,7 +29,7 @@ class Stream(Record):
 
 
 class Job(Record):
-    """One thread's view of a run. `play` returns 0, or a fault. Only BAD_TRIAL has changed any state."""
+    """One thread's view of a run. `play` returns 0, or a fault that it found before changing any state."""
 
     first: int  # the streams to play
     last: int
@@ -197,11 +197,9 @@ class Job(Record):
         state.loss += loss
         state.late += context.delay > 0 or round.issued_among != state.experts
         state.rounds += 1
-        context.judge.is_trying, context.judge.has_failed = 1, 0
+        context.judge.is_trying = 1
         state.forecaster.learn(round, context)
         context.judge.is_trying = 0
-        if context.judge.has_failed:
-            return self.fail(BAD_TRIAL, position, round)
         if self.snapshots and state.rounds % self.snapshot_step == 0:
             copy(self.snapshots[state.rounds // self.snapshot_step], state)
         return 0

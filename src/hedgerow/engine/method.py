@@ -97,11 +97,6 @@ class Method:
         if fault == faults.BAD_RATE:
             given = failure or float(job.context.next_rate)
             return InputError(f"{place(row, None)}: the schedule's next rate must be above 0, not {given!r}")
-        if fault == faults.BAD_TRIAL:
-            cause = f" ({failure!r})" if failure else ""
-            return InputError(
-                f"{place(row, None)}: the loss is not finite at a forecast that {self.rule} tried{cause}"
-            )
         is_outside = (round.x < low) | (round.x > high)
         if fault == faults.BAD_LOSS:
             is_outside = ~(abs(job.context.work if self.linearised else job.context.regret) <= LIMIT)

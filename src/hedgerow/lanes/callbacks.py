@@ -17,6 +17,8 @@ class Callback:
     def __init__(self, function: Callable[..., float], arity: int, jit: bool) -> None:
         @_SIGNATURE  # type: ignore[untyped-decorator]
         def interpreted(*args: float) -> float:
+            if not isinstance(getattr(_thread, "failure", None), Exception | None):
+                return math.nan  # after Ctrl-C, fail until the caller hears of it
             try:
                 return float(function(*args[:arity]))
             except BaseException as error:  # it cannot cross the C frames, so it waits for the caller

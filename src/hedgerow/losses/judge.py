@@ -9,6 +9,7 @@ from hedgerow.lanes import Record, Vector, call, compiled
 
 LIMIT = 1e145  # of any value or regret: sums of their squares then stay finite
 TINY = 1e-300
+_DREADFUL = 1e100
 
 
 @compiled
@@ -32,27 +33,24 @@ class Judge(Record):
     linearised: int
     fits_mean: int  # whether the best forecast is the outcome's mean
     is_trying: int  # whether a rule is asking about forecasts of its own, which nothing has checked
-    has_failed: int
-
-    def checked(self, answer: float) -> float:
-        """Keep a failure out of a rule's state."""
-        if self.is_trying and not abs(answer) <= 1e300:
-            self.has_failed = 1
-            return 0.0
-        return answer
 
     def value(self, y: float, f: float) -> float:
+        """A forecast that a rule is trying outside the loss's domain counts as a very bad one."""
         if self.is_square:
             return float(square(y, f, 0.0))
-        return self.checked(call(self.value_at, y, f, self.parameter))
+        loss = call(self.value_at, y, f, self.parameter)
+        return _DREADFUL if self.is_trying and not abs(loss) <= LIMIT else loss
 
     def slope(self, y: float, f: float) -> float:
         if self.is_square:
             return float(square_slope(y, f, 0.0))
         if self.slope_at:
-            return self.checked(call(self.slope_at, y, f, self.parameter))
-        step = 1e-5 * abs(f - y) + 1e-11 * abs(f) + TINY
-        return (self.value(y, f + step) - self.value(y, f - step)) / ((f + step) - (f - step))
+            slope = call(self.slope_at, y, f, self.parameter)
+        else:
+            step = 1e-5 * abs(f - y) + 1e-11 * abs(f) + TINY
+            rise = call(self.value_at, y, f + step, 0.0) - call(self.value_at, y, f - step, 0.0)
+            slope = rise / ((f + step) - (f - step))
+        return 0.0 if self.is_trying and not abs(slope) <= 1e300 else slope
 
     def values(self, out: Vector, y: float, x: Vector, awake: Vector) -> None:
         """The loss of each awake expert. The other lanes of `out` hold anything."""
