@@ -221,3 +221,12 @@ def test_duplicates_are_refused(by):
 def test_bad_parameters_are_named(options, message):
     with pytest.raises(hr.InputError, match=message):
         hr.combine(steps(Shape(), 0), **options)
+
+
+def test_weights_that_are_left_until_asked_for_are_the_same(monkeypatch):
+    eager = hr.combine(hr.demo_table(), levels=[80])
+    monkeypatch.setattr("hedgerow.tables.plan._DEFERRED_CELLS", 0)
+    deferred = hr.combine(hr.demo_table(), levels=[80])
+    assert deferred.main._combined.played.weights is None
+    assert deferred.weights.equals(eager.weights)
+    assert deferred.table.equals(eager.table)

@@ -209,3 +209,14 @@ def test_the_summary_names_newcomers_and_counts_stray_outcomes(state):
     settled = hr.combine(outcomes, state=state)
     assert settled.summary.state["arrived"] == 1
     assert "Left out 1 outcome:" in str(settled)
+
+
+def test_a_renamed_outcome_column_does_not_join_as_an_expert(state):
+    def day(last):
+        return line(range(last + 1), y=pl.when(pl.col("time") < last).then("y"))
+
+    hr.combine(day(5), state=state)
+    renamed = day(6).rename({"y": "sales"})
+    with pytest.raises(hr.InputError, match="'sales' has values only for rows that were forecast before"):
+        hr.combine(renamed, state=state)
+    assert hr.combine(renamed, state=state, outcome="sales").summary.state["arrived"] == 1

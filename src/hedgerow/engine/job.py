@@ -11,6 +11,7 @@ from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
 BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = range(1, 7)
+_FAINTEST = 1e-100  # a lower awake level is sleep, so that the sum of the weights can be inverted
 
 
 class Stream(Record):
@@ -137,7 +138,7 @@ class Job(Record):
         x, judge = self.forecasts.read(self.context.row, staged), self.context.judge
         if has_levels:
             level = self.levels.read(self.context.row, staged)
-            round.awake[:] = where(x == x, level, 0.0)
+            round.awake[:] = where((x == x) & ~(abs(level) < _FAINTEST), level, 0.0)
             if anyof(~((round.awake >= 0.0) & (round.awake <= 1.0))):
                 return self.fail(BAD_LEVEL, position, round)
         else:

@@ -16,7 +16,7 @@ class Loss:
     """Base of the losses. `value(y, f, parameter)` and `slope` are in the language of `hedgerow.lanes`."""
 
     label: ClassVar[str]  # what the average loss is called
-    needs: ClassVar[str] = "a number small enough for its loss not to overflow"
+    needs: ClassVar[str] = "a finite number of a size whose loss can be computed"
     limits: ClassVar[tuple[float, float]] = (-LIMIT, LIMIT)
     fits_mean: ClassVar[bool] = False
     mixable_rate: ClassVar[float] = 0.0  # the largest η for which exp(−η loss) is concave

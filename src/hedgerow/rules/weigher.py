@@ -30,10 +30,10 @@ def average(x: Vector, weights: Vector, mass: float) -> float:
     """
     if anyof(weights == mass):
         sole = total(where(weights == mass, x, 0.0))
-        weights /= mass
+        weights[:] = where(weights == mass, 1.0, weights * (1.0 / mass))
         return sole
     mean = total(weights * x) / mass
-    weights /= mass
+    weights *= 1.0 / mass
     if not anyof((weights > 0.0) & ((abs(x - mean) <= 1e-9 * abs(x)) | (x == 0.0))):
         return mean
     same = (weights > 0.0) & (abs(x - mean) <= 1e-14 * total(weights * abs(x)))

@@ -42,6 +42,8 @@ def combine_parts(
         if is_daily:
             part = respelled(part, book.roster) if book else part
             plan = Plan.day(part, intake.clock, settings, book)
+            if not intake.roles.get("outcome"):
+                _refuse_renamed_outcome(plan)
         else:
             plan = Plan.back_test(part, intake.clock, settings)
         played[name] = play(plan, method, keep_weights, threads)
@@ -49,6 +51,24 @@ def combine_parts(
     if main in played:
         played |= add_intervals(played[main], answers[main], intake.clock, books, threads)
     return played, {name: answers[name] for name in intake.parts if name in answers} or answers
+
+
+def _refuse_renamed_outcome(plan: Plan) -> None:
+    """A new column that speaks only of rows already forecast is no expert: it would hide their outcomes."""
+    if plan.book is None or plan.part.wide is None or plan.part.outcomes is not None:
+        return
+    rows, known = plan.layout.rows(), set(plan.book.roster.names)
+    for name, column in zip(plan.part.experts, plan.part.wide, strict=True):
+        if (
+            name not in known
+            and (has_value := column.is_not_nan()).any()
+            and not has_value.gather(rows[rows >= 0]).any()
+        ):
+            raise InputError(
+                f"the table has no outcome column, and the new column {name!r} has values only for rows "
+                "that were forecast before: name it with outcome= (--outcome), or leave it out with "
+                "ignore= (--ignore)"
+            )
 
 
 def _method(settings: Settings, part: Part, is_main: bool, book: Book | None, main: Book | None) -> Method:

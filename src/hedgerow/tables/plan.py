@@ -33,6 +33,8 @@ from hedgerow.tables.timing import (
     with_origins,
 )
 
+_DEFERRED_CELLS = 1 << 25
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -126,6 +128,7 @@ class Combined:
         corrections: How far each is from the weighted sum, or None if it never differs.
         book: For the daily job, what to remember.
         counts: For the daily job, `Entry.counts`, and the rows that "expired" and are "pending".
+        defers_weights: Whether the weights are so many that they are left until asked for.
     """
 
     plan: Plan
@@ -135,6 +138,10 @@ class Combined:
     corrections: NDArray[np.float64] | None
     book: Book | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    defers_weights: bool = False
+
+    def with_weights(self) -> "Combined":
+        return _finished(self.plan, self.work, run(self.work, True)) if self.defers_weights else self
 
 
 def play(
@@ -147,7 +154,10 @@ def play(
     if pool is None and plan.pools(method) and _may_coincide(plan.layout):
         pool = Pool.gather(work, plan.layout, True, threads).folded()
     work = work if pool is None else pool.advising(work, plan.layout)
-    return _finished(plan, work, run(work, keep_weights, threads=threads))
+    cells = work.forecasts
+    defers = keep_weights and cells.width > 1 and cells.length * cells.width > _DEFERRED_CELLS
+    combined = _finished(plan, work, run(work, keep_weights and not defers, threads=threads))
+    return replace(combined, defers_weights=defers)
 
 
 def _may_coincide(layout: Layout) -> bool:

@@ -35,7 +35,8 @@ class Summary:
         best_expert: Its `name`, its `score`, its `rows` and the `combined_score` on them.
         coverage: For each interval's level, the share of outcomes inside.
         weights: Each expert's current weight, averaged over series and horizons; largest first.
-        certificate: Its `regret`, `bound`, `reason`, `rounds`, `delay_cost`, `mean_regret` and `mean_bound`.
+        certificate: Its `regret`, `bound`, `reason`, `rounds`, `delay_cost`, `mean_regret` and `mean_bound`,
+            which are sums over this many `streams`, or sets of weights.
         discounted: How many values were taken for typing errors.
         state: For the daily job, counts of rows and outcomes.
         notes: What else a reader should know.
@@ -132,7 +133,7 @@ def figure(value: float | None) -> str:
 
 
 def certificate_lines(summary: Summary) -> list[str]:
-    certificate, is_panel = summary.certificate, summary.series * summary.horizons > 1
+    certificate, is_panel = summary.certificate, summary.certificate["streams"] > 1
     if not certificate["rounds"]:
         return []
 
@@ -140,7 +141,7 @@ def certificate_lines(summary: Summary) -> list[str]:
         words = f"total loss is {figure(abs(regret))} {'above' if regret > 0 else 'below'} {rival}"
         return words if bound is None else f"{words}; proven to be at most {figure(bound)} above"
 
-    best = "that of each series' and horizon's own best expert" if is_panel else "the best expert's"
+    best = "that of the best expert for each set of weights" if is_panel else "the best expert's"
     lines = [standing(certificate["regret"], certificate["bound"], best)]
     if certificate["mean_regret"] is not None:
         lines.append(standing(certificate["mean_regret"], certificate["mean_bound"], "the mean's"))
@@ -163,7 +164,9 @@ def change(ours: float, theirs: float, rival: str) -> str:
 def verdict(metric: str, ours: float | None, mean: float | None, best: dict[str, Any] | None) -> str:
     if ours is None or mean is None or best is None:
         return "No forecast in this table has an outcome yet, so there is nothing to score."
-    lead = "Combining helped" if ours < mean - _SAME * abs(mean) else "Combining did not help"
+    lead = "Combining helped" if ours < mean else "Combining did not help"
+    if ours < mean <= ours + _SAME * abs(mean):
+        lead = "Combining made little difference"
     against_mean = change(ours, mean, "the plain mean's")
     against_best = change(best["combined_score"], best["score"], "the best expert's")
     return f"{lead}: {metric} is {against_mean}, and {against_best}."
@@ -204,7 +207,8 @@ def summarise(view: View, intake: Intake, settings: Settings, rows: int, parts: 
         best_expert=best,
         coverage={f"{level:g}": table[f"coverage-{level:g}"][0] for level in view.levels},
         weights=average_weights(view.current_weights),
-        certificate={name: getattr(view.certificate, name) for name in facts},
+        certificate={name: getattr(view.certificate, name) for name in facts}
+        | {"streams": len(view.tally.facts)},
         discounted=view.discounted_count,
         state=view.counts,
         notes=[*intake.notes, *_notes(view, settings.lag, parts)],

@@ -201,7 +201,8 @@ class View:
     @cached_property
     def weights(self) -> pl.DataFrame:
         """See `Result.weights`."""
-        weights, corrections = self._combined.played.weights, self._combined.corrections
+        combined = self._combined.with_weights()
+        weights, corrections = combined.played.weights, combined.corrections
         if weights is None:
             raise InputError("the weights were not kept: combine again with keep_weights=True")
         table, entries = self._keys, self._plan.seated.entries
