@@ -23,7 +23,7 @@ X, Y = np.array([[1.0, 3.0], [2.0, 4.0], [1.0, 5.0]]), np.array([1.0, 2.0, 2.0])
             {"forecasts": [X, X * [1, np.inf]], "outcomes": [Y, Y]},
             "forecasts, series 1, row 0, column 1: inf",
         ),
-        ({"forecasts": X * [1, 1e140]}, "forecasts, row 0, column 1: 3e.140 .* not to overflow"),
+        ({"forecasts": X * [1, 1e140]}, "forecasts, row 0, column 1: 3e.140 .* loss can be computed"),
         ({"outcomes": Y[:2]}, r"need outcomes of shape \(3,\)"),
         ({"outcomes": [1, 2, -np.inf], "delay": 5}, "outcomes, row 2: -inf"),
         ({"outcomes": [1, 0, 1], "loss": "percentage"}, "outcomes, row 1: 0 .* an outcome of 0"),
