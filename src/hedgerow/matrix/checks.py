@@ -1,12 +1,13 @@
 """Checks of parameters and arrays, with messages that name the cause and the place."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow import checks
 from hedgerow.errors import InputError
 
 Array = NDArray[Any]
@@ -14,11 +15,10 @@ Array = NDArray[Any]
 
 def whole(value: object, name: str, most: int | None = None, advice: str = "") -> int:
     """Return `value` as an int from 1 to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
-    if most is not None and int(value) > most:
-        raise InputError(f"{name} is {int(value):,}, and the limit is {most:,}{advice}")
-    return int(value)
+    count = checks.whole(name, value, 1)
+    if most is not None and count > most:
+        raise InputError(f"{name} is {count:,}, and the limit is {most:,}{advice}")
+    return count
 
 
 def positive(value: object, name: str, below: float = math.inf) -> float:
