@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from hedgerow.errors import InputError
 from hedgerow.files import write_table
-from hedgerow.intake import prepare, read_vectors
+from hedgerow.panel import prepare, read_vectors
 
 seeded = settings(
     max_examples=int(os.environ.get("HEDGEROW_FUZZ_EXAMPLES", "60")),

@@ -9,7 +9,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import loaded, read_table
-from hedgerow.intake import prepare
+from hedgerow.panel import prepare
 
 CLEAN = "series,time,y,a\n06,2024-01-01,1234.5,-2.25\n06,2024-01-02,7,\n12,2024-01-01,0.5,3.0\n"
 ROWS = [("06", "2024-01-01", 1234.5, -2.25), ("06", "2024-01-02", 7.0, None), ("12", "2024-01-01", 0.5, 3.0)]

@@ -8,7 +8,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import check_target, read_table, write_table
-from hedgerow.intake import prepare
+from hedgerow.panel import prepare
 
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "{=1}", "http://example.com"]
 

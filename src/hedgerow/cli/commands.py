@@ -10,7 +10,7 @@ import hedgerow as hr
 from hedgerow.cli.outputs import Outputs
 from hedgerow.errors import InputError
 from hedgerow.files import write_table
-from hedgerow.intake import read_vectors
+from hedgerow.panel import read_vectors
 from hedgerow.tables.entry import combining
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.summary import printable

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.job import Stream
 from hedgerow.errors import InputError, StateError
 from hedgerow.files.loaded import listed
-from hedgerow.intake import Part
+from hedgerow.panel import Panel
 from hedgerow.rules.forecaster import Round
 from hedgerow.tables.pooling import Pool
 from hedgerow.tables.roster import Roster, needs_lanes
@@ -60,7 +60,7 @@ class Book:
         """None unless its rows have origins."""
         return int(self.streams["horizon"].to_numpy().min()) if "origin" in self.rows.columns else None
 
-    def roster_for(self, part: Part) -> Roster:
+    def roster_for(self, part: Panel) -> Roster:
         """Its roster, with lanes for each series once the experts have become too many to share them."""
         if self.roster.lanes is None and needs_lanes(part, self.streams.columns, self.roster):
             return self.roster.in_lanes(self.streams, self.states.prior > 0)
@@ -99,7 +99,7 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(among(frame, "series", "group")).cast(pl.String))
 
 
-def enter(book: Book | None, part: Part, keys: pl.DataFrame, key: list[str]) -> Entry:
+def enter(book: Book | None, part: Panel, keys: pl.DataFrame, key: list[str]) -> Entry:
     """`keys` are the part's, timed and with ids as text; `key` names the columns of a stream."""
     today, known = _forecasts(part, keys), as_text(given_outcomes(part, part.keys))
     if book is None:
@@ -130,7 +130,7 @@ def slot_as_row(slot: Any) -> Any:
     return -2 - slot
 
 
-def _forecasts(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
+def _forecasts(part: Panel, keys: pl.DataFrame) -> pl.DataFrame:
     """The rows that hold a forecast. Where outcomes are revised, the first release will fill `y`."""
     counted = has_forecast(part)
     refuse_duplicates(keys, part, counted)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Columns, Intake, prepare
 from hedgerow.losses import LossLike
+from hedgerow.panel import Columns, Intake, prepare
 from hedgerow.rules import RuleLike
 from hedgerow.storage import FilePath
 from hedgerow.tables.parts import combine_parts, next_state

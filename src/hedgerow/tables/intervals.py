@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.engine.method import Method
-from hedgerow.intake import Part
 from hedgerow.losses import Pinball
+from hedgerow.panel import Panel
 from hedgerow.rules.tracker import Tracker
 
 
@@ -24,7 +24,7 @@ def ends(levels: Sequence[float]) -> Iterator[tuple[str, Method]]:
             yield column(side, level), Method(Tracker(), Pinball(0.5 + sign * level / 200), False)
 
 
-def around(part: Part, combined: NDArray[np.float64]) -> Part:
+def around(part: Panel, combined: NDArray[np.float64]) -> Panel:
     wide = pl.DataFrame({"combined": combined})
     return replace(
         part, experts=wide.columns, wide=wide, long=None, place=lambda row, _: part.place(row, None)

@@ -8,8 +8,8 @@ import polars as pl
 from hedgerow.engine.cells import Cells
 from hedgerow.engine.method import Method
 from hedgerow.errors import InputError, StateError
-from hedgerow.intake import Clock, Intake, Part
-from hedgerow.intake.parts import PartKind
+from hedgerow.panel import Clock, Intake, Panel
+from hedgerow.panel.panel import Kind
 from hedgerow.tables import intervals
 from hedgerow.tables.book import Book
 from hedgerow.tables.plan import Combined, Plan, play
@@ -71,7 +71,7 @@ def _refuse_renamed_outcome(plan: Plan) -> None:
             )
 
 
-def _method(settings: Settings, part: Part, is_main: bool, book: Book | None, main: Book | None) -> Method:
+def _method(settings: Settings, part: Panel, is_main: bool, book: Book | None, main: Book | None) -> Method:
     """A part that joins a state takes the rule of its main part."""
     if book is None and main is not None:
         settings = replace(settings, rule=Method.resumed(main.method, settings.rule, settings.loss).rule)
@@ -104,7 +104,7 @@ def add_intervals(
     return played
 
 
-def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Part]:
+def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Panel]:
     """The parts of a day. Outcomes that come with one part also settle the state's other parts."""
     saved, first = list(state.parts) if state else [], next(iter(intake.parts.values()))
     parts = {name: part for name, part in intake.parts.items() if part.experts}
@@ -125,7 +125,7 @@ def _with_state_parts(intake: Intake, state: State | None) -> dict[str, Part]:
     return parts
 
 
-def _outcomes_only(part: Part, kind: PartKind) -> Part:
+def _outcomes_only(part: Panel, kind: Kind) -> Panel:
     """A part of another kind, with the same outcomes and no forecasts."""
     keys = part.keys.drop("level") if part.kind == "quantile" else part.keys
     if kind == "quantile":
@@ -133,7 +133,7 @@ def _outcomes_only(part: Part, kind: PartKind) -> Part:
     return replace(part, kind=kind, keys=keys, experts=[], wide=None, long=None)
 
 
-def _numbered_classes(part: Part) -> Part:
+def _numbered_classes(part: Panel) -> Panel:
     """A table of outcomes alone cannot show that its numbers name classes."""
     assert part.outcomes is not None
     named = {"level": pl.col("y").cast(pl.String).str.strip_suffix(".0"), "y": pl.lit(1.0)}

@@ -11,8 +11,8 @@ from hedgerow.engine.job import Stream
 from hedgerow.engine.method import Method, Place
 from hedgerow.engine.run import Played, Work, check_room, run
 from hedgerow.engine.tape import changed, unlearned
-from hedgerow.intake import Clock, Part
 from hedgerow.losses import Log
+from hedgerow.panel import Clock, Panel
 from hedgerow.rules import Auto
 from hedgerow.rules.forecaster import Round
 from hedgerow.rules.tracker import Tracker
@@ -45,7 +45,7 @@ class Plan:
         entry: For the daily job, how the rows stand against the `book`, which is None on the first day.
     """
 
-    part: Part
+    part: Panel
     settings: Settings
     keys: pl.DataFrame
     seated: Seated
@@ -55,7 +55,7 @@ class Plan:
 
     @classmethod
     def back_test(
-        cls, part: Part, clock: Clock, settings: Settings, firsts: pl.DataFrame | None = None
+        cls, part: Panel, clock: Clock, settings: Settings, firsts: pl.DataFrame | None = None
     ) -> "Plan":
         """`firsts` is for `with_pool_cutoff`."""
         part, keys, key = _timed(part, with_origins(part, clock, None), clock, settings, firsts)
@@ -64,7 +64,7 @@ class Plan:
         return cls(part, settings, scored, seat(part, keys, key, None), arrange(rounds, key, part))
 
     @classmethod
-    def day(cls, part: Part, clock: Clock, settings: Settings, book: Book | None) -> "Plan":
+    def day(cls, part: Panel, clock: Clock, settings: Settings, book: Book | None) -> "Plan":
         keys = books.as_text(with_origins(part, clock, book.shortest_horizon if book else None))
         part, keys, key = _timed(part, keys, clock, settings, None)
         entry = books.enter(book, part, keys, key)
@@ -110,8 +110,8 @@ class Plan:
 
 
 def _timed(
-    part: Part, keys: pl.DataFrame, clock: Clock, settings: Settings, firsts: pl.DataFrame | None
-) -> tuple[Part, pl.DataFrame, list[str]]:
+    part: Panel, keys: pl.DataFrame, clock: Clock, settings: Settings, firsts: pl.DataFrame | None
+) -> tuple[Panel, pl.DataFrame, list[str]]:
     keys = timed(keys, part, clock, settings.lag, settings.by)
     if firsts is None and has_nowcasts(keys):
         firsts = first_times(keys.filter(has_forecast(part)))

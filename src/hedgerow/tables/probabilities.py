@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Part
+from hedgerow.panel import Panel
 from hedgerow.tables.roster import as_long
 from hedgerow.tables.timing import forecast_key
 
@@ -19,7 +19,7 @@ def _forecast_ids(keys: pl.DataFrame) -> pl.Series:
     return keys.with_row_index("_row").select(pl.col("_row").first().over(key)).to_series()
 
 
-def completed(part: Part) -> Part:
+def completed(part: Panel) -> Panel:
     """Give each expert a whole distribution in each round that it takes part in.
 
     Classes that it leaves out share what is left of 1, and the total is then scaled to 1.

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from hedgerow.certificate import Certificate
-from hedgerow.intake import Intake
+from hedgerow.panel import Intake
 from hedgerow.storage import FilePath
 from hedgerow.tables.plan import Combined
 from hedgerow.tables.settings import Settings

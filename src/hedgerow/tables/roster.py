@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.cells import Cells
 from hedgerow.errors import InputError
-from hedgerow.intake import Part
-from hedgerow.intake.columns import fold
+from hedgerow.panel import Panel
+from hedgerow.panel.columns import fold
 
 _SPARSE = 50  # empty cells for each forecast, from which each series gets lanes for its own experts only
 _FEW = 256
@@ -65,7 +65,7 @@ class Seated:
     entries: pl.DataFrame | None
 
 
-def respelled(part: Part, earlier: Roster) -> Part:
+def respelled(part: Panel, earlier: Roster) -> Panel:
     """A wide part in which a new column is the absent expert whose name differs only by case or spaces."""
     if part.wide is None:
         return part
@@ -79,7 +79,7 @@ def unit_of(key: list[str]) -> list[str]:
     return [name for name in key if name in ("series", "group")]
 
 
-def needs_lanes(part: Part, key: list[str], earlier: Roster | None) -> bool:
+def needs_lanes(part: Panel, key: list[str], earlier: Roster | None) -> bool:
     """Whether a lane for each expert would leave nearly all cells empty."""
     experts = len({*part.experts, *(earlier.names if earlier else [])})
     if part.long is None or not unit_of(key):
@@ -92,7 +92,7 @@ def is_sparse(experts: int, rows: int, forecasts: int) -> bool:
 
 
 def seat(
-    part: Part, keys: pl.DataFrame, key: list[str], earlier: Roster | None, in_lanes: bool | None = None
+    part: Panel, keys: pl.DataFrame, key: list[str], earlier: Roster | None, in_lanes: bool | None = None
 ) -> Seated:
     """Seat the part's experts beside those of an earlier roster. `key` names a stream's columns in `keys`.
 
@@ -118,7 +118,7 @@ def seat(
     return Seated(roster, cells, entries.select("row", "expert"))
 
 
-def _wide_cells(part: Part, names: list[str]) -> Cells:
+def _wide_cells(part: Panel, names: list[str]) -> Cells:
     given = dict(zip(part.experts, [] if part.wide is None else part.wide.get_columns(), strict=True))
     absent = np.full(len(part.keys) if len(given) < max(len(names), 1) else 0, np.nan)
     return Cells.of_columns(
@@ -139,7 +139,7 @@ def _with_newcomers(lanes: pl.DataFrame | None, pairs: pl.DataFrame) -> pl.DataF
     return pl.concat([lanes, new.join(free, [unit, "turn"], maintain_order="left").drop("turn")])
 
 
-def as_long(part: Part) -> pl.DataFrame:
+def as_long(part: Panel) -> pl.DataFrame:
     """The part's `row`, `expert` and `value`, whichever way it came."""
     if part.long is not None:
         return part.long

@@ -7,9 +7,9 @@ from typing import Any
 from hedgerow import checks
 from hedgerow.engine.method import Method
 from hedgerow.errors import InputError, StateError
-from hedgerow.intake import Part
 from hedgerow.losses import Brier, Log, LossLike, Pinball, as_loss
 from hedgerow.online.arguments import named_prior
+from hedgerow.panel import Panel
 from hedgerow.rules import Auto, RuleLike, as_rule
 
 _DEFAULTS = {"levels": [], "lag": 0, "by": "series", "prior": {}, "window": 100, "patience": 400}
@@ -50,11 +50,11 @@ class Settings:
     def group_column(self) -> str | None:
         return None if self.by in ("series", "all") else str(self.by)
 
-    def shares_streams(self, part: Part) -> bool:
+    def shares_streams(self, part: Panel) -> bool:
         """Whether one set of weights serves several rows at each time."""
         return part.kind == "classes" or self.by != "series"
 
-    def method(self, part: Part, is_main: bool, saved: dict[str, Any] | None) -> Method:
+    def method(self, part: Panel, is_main: bool, saved: dict[str, Any] | None) -> Method:
         """The method for a part. `loss` applies to the main part; the others keep their kind's."""
         rule, loss = self.rule or (None if saved else Auto()), self.loss if is_main else None
         if isinstance(rule, Auto) and self.shares_streams(part):

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.method import Method
 from hedgerow.errors import StateError
-from hedgerow.intake import Clock, Columns
-from hedgerow.intake.parts import PartKind
 from hedgerow.lanes import Record
 from hedgerow.online.saving import flatten, restore
+from hedgerow.panel import Clock, Columns
+from hedgerow.panel.panel import Kind
 from hedgerow.rules.auto.pool import Bucket
 from hedgerow.storage import FilePath, opened_archive, remove_scratch, save_archive
 from hedgerow.tables.book import SETTLED, Book
@@ -26,7 +26,7 @@ from hedgerow.tables.settings import Settings
 from hedgerow.tables.streams import identity, stream_key
 from hedgerow.tables.timing import NEVER
 
-KINDS: dict[str, PartKind] = {
+KINDS: dict[str, Kind] = {
     "point": "point",
     "median": "point",
     "quantile": "quantile",
@@ -158,13 +158,13 @@ def _fetch_column(name: str, array: NDArray[Any], words: list[str] | None) -> pl
     return pl.Series(array) if words is None else pl.Series(words, dtype=pl.String).gather(array)
 
 
-def _check(book: Book, kind: PartKind, by: str) -> None:
+def _check(book: Book, kind: Kind, by: str) -> None:
     """Everything that later code, compiled or not, will trust as a key, an index or a size."""
     if not (_rows_fit(book, kind, by) and _records_fit(book) and _roster_fits(book.roster, book.streams)):
         raise ValueError("its tables do not fit one another")
 
 
-def _rows_fit(book: Book, kind: PartKind, by: str) -> bool:
+def _rows_fit(book: Book, kind: Kind, by: str) -> bool:
     rows, key = book.rows, book.streams.columns
     return (
         _ROW_COLUMNS <= set(rows.columns) <= {*_ROW_COLUMNS, *identity(rows), "group", "released"}

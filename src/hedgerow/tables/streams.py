@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.tape import Tape, make_tape
 from hedgerow.errors import InputError
-from hedgerow.intake import Part
+from hedgerow.panel import Panel
 from hedgerow.tables.timing import NEVER, among, has_forecast, issue_column
 
 
@@ -58,7 +58,7 @@ def identity(frame: pl.DataFrame) -> list[str]:
     return among(frame, "origin", "time", "series", "level")
 
 
-def arrange(rounds: pl.DataFrame, key: list[str], part: Part) -> Layout:
+def arrange(rounds: pl.DataFrame, key: list[str], part: Panel) -> Layout:
     """Lay out a part's own rows. Refuses duplicates."""
     needed = among(rounds, "time", "y", "cutoff", "pool_cutoff", "released", "origin")
     varying = [name for name in key if name != "horizon" or rounds[name].min() != rounds[name].max()]
@@ -107,7 +107,7 @@ def _follows(
     return bool(found.any())
 
 
-def refuse_duplicates(keys: pl.DataFrame, part: Part, counted: pl.Series | None) -> None:
+def refuse_duplicates(keys: pl.DataFrame, part: Panel, counted: pl.Series | None) -> None:
     """Refuse two rows of one identity, among all rows or those that are `counted`."""
     key, rows = pl.struct(identity(keys)), keys.select(identity(keys)).with_row_index("row")
     rows = rows if counted is None else rows.filter(counted)

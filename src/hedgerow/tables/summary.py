@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.intake import Intake
+from hedgerow.panel import Intake
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.view import View
 

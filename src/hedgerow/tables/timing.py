@@ -3,7 +3,7 @@
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Clock, Part
+from hedgerow.panel import Clock, Panel
 
 NEVER = 2**63 - 1
 
@@ -28,7 +28,7 @@ def forecast_key(frame: pl.DataFrame) -> list[str]:
     return among(frame, "series", "origin", "time")
 
 
-def has_forecast(part: Part) -> pl.Series:
+def has_forecast(part: Panel) -> pl.Series:
     if part.long is not None:
         rows = part.long.filter(pl.col("value").is_not_nan())["row"]
         return pl.repeat(False, len(part.keys), eager=True).scatter(rows, True)
@@ -37,7 +37,7 @@ def has_forecast(part: Part) -> pl.Series:
     return part.wide.select(pl.any_horizontal(pl.all().is_not_nan().fill_null(False))).to_series()
 
 
-def with_origins(part: Part, clock: Clock, shortest: int | None) -> pl.DataFrame:
+def with_origins(part: Panel, clock: Clock, shortest: int | None) -> pl.DataFrame:
     """The keys, with an origin for rows that lack one, such as the output of Nixtla's `forecast`.
 
     A series' first such forecast is taken to be at the shortest known horizon, and the rest share its
@@ -63,7 +63,7 @@ def with_origins(part: Part, clock: Clock, shortest: int | None) -> pl.DataFrame
     return keys.with_columns(pl.col("origin").fill_null(clock.shift(firsts.to_series(), -steps)))
 
 
-def timed(keys: pl.DataFrame, part: Part, clock: Clock, lag: int, by: str) -> pl.DataFrame:
+def timed(keys: pl.DataFrame, part: Panel, clock: Clock, lag: int, by: str) -> pl.DataFrame:
     """Add `horizon` and `cutoff` to a part's keys."""
     time = keys["time"]
     if "origin" not in keys.columns:
@@ -91,11 +91,11 @@ def _first_unknown(keys: pl.DataFrame, unit: list[str]) -> pl.Series:
     return keys.select(on).join(firsts, on, "left", maintain_order="left")["time"]
 
 
-def has_revisions(part: Part) -> bool:
+def has_revisions(part: Panel) -> bool:
     return part.outcomes is not None and "as_of" in part.outcomes.columns
 
 
-def given_outcomes(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
+def given_outcomes(part: Panel, keys: pl.DataFrame) -> pl.DataFrame:
     """Each outcome as it first became known: its key, `y` and, if there are revisions, `released`.
 
     They come from the part's table of outcomes, and failing that from the rows `keys`.
@@ -110,7 +110,7 @@ def given_outcomes(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(tables, how="diagonal_relaxed").unique(on, keep="first", maintain_order=True)
 
 
-def as_first_known(part: Part, keys: pl.DataFrame) -> pl.DataFrame:
+def as_first_known(part: Panel, keys: pl.DataFrame) -> pl.DataFrame:
     """The keys with the outcomes to learn from: first releases, shared by every forecast of a time."""
     if has_revisions(part):
         blank = keys.with_columns(y=pl.lit(None, pl.Float64))

@@ -13,7 +13,7 @@ from hedgerow.engine.run import run
 from hedgerow.engine.scorer import Scored, score
 from hedgerow.engine.tally import Tally
 from hedgerow.errors import InputError
-from hedgerow.intake import Clock
+from hedgerow.panel import Clock
 from hedgerow.tables import intervals
 from hedgerow.tables.plan import Combined
 from hedgerow.tables.probabilities import coherent

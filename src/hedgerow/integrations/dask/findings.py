@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.method import Method
 from hedgerow.engine.tally import Tally
-from hedgerow.intake import Clock, Part
+from hedgerow.panel import Clock, Panel
 from hedgerow.tables.timing import among
 from hedgerow.tables.view import View
 
@@ -54,7 +54,7 @@ class Findings:
 class WholeView(View):
     """The view of a whole table, as far as its scores, certificate and summary need. It has no rounds."""
 
-    def __init__(self, found: Sequence[Findings], part: Part, method: Method, clock: Clock) -> None:
+    def __init__(self, found: Sequence[Findings], part: Panel, method: Method, clock: Clock) -> None:
         self._found, self.clock, self.kind, self.method, self.counts = found, clock, part.kind, method, {}
         self.experts, self.tally = part.experts, Tally.joined([one.tally for one in found])
         self.levels, self.discounted_count = (

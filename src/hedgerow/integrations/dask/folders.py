@@ -22,11 +22,11 @@ from hedgerow.files.columnar import folder_columns, parquet_files
 from hedgerow.files.formats import format_of
 from hedgerow.files.loaded import Reading, refusing_damage
 from hedgerow.files.typed import typed_columns
-from hedgerow.intake.table import Table
 from hedgerow.integrations.dask.exchange import Rows, shared
 from hedgerow.integrations.dask.job import Job
 from hedgerow.integrations.dask.sources import Source
 from hedgerow.integrations.dask.survey import PIECE_BYTES
+from hedgerow.panel.table import Table
 from hedgerow.tables.entry import how_to_read
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.summary import Summary

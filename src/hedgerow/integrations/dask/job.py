@@ -12,8 +12,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.files.loaded import Reading
-from hedgerow.intake import Part
-from hedgerow.intake.times import Timekeeper
 from hedgerow.integrations.dask.exchange import Rows, delivered, reduced, shared
 from hedgerow.integrations.dask.findings import Findings, WholeView
 from hedgerow.integrations.dask.pieces import (
@@ -28,6 +26,8 @@ from hedgerow.integrations.dask.pieces import (
 )
 from hedgerow.integrations.dask.sources import Answer, Source
 from hedgerow.integrations.dask.survey import Survey, survey
+from hedgerow.panel import Panel
+from hedgerow.panel.times import Timekeeper
 from hedgerow.rules import Auto
 from hedgerow.tables.entry import how_to_read
 from hedgerow.tables.roster import check_prior
@@ -99,7 +99,7 @@ class Job:
         tasks = self._each(Player.weigh, self._pools)
         return [tasks[at] for at in self._filled]
 
-    def _take_census(self, main: Part) -> None:
+    def _take_census(self, main: Panel) -> None:
         """Origins that are filled in depend on the shortest horizon, so then it takes two turns."""
         if "origin" in main.keys.columns or main.long is not None or main.kind == "classes":
             for _ in range(1 + self._survey.has_open_origins):

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from hedgerow.engine.method import Method
-from hedgerow.intake import Intake, Part
 from hedgerow.integrations.dask.exchange import Rows, addressed
 from hedgerow.integrations.dask.findings import Findings
 from hedgerow.integrations.dask.sources import Answer, as_table
 from hedgerow.integrations.dask.survey import Reader
+from hedgerow.panel import Intake, Panel
 from hedgerow.tables.parts import add_intervals
 from hedgerow.tables.plan import Plan, play
 from hedgerow.tables.pooling import Pool, first_times
@@ -123,7 +123,7 @@ class Player:
         view, _ = self._played(self.reader.intake(rows, outcomes), rows, pools, keep_weights=True)
         return as_table(rows.frame.head(0)).native(view.weights)
 
-    def _sizes(self, part: Part) -> Census:
+    def _sizes(self, part: Panel) -> Census:
         """Only of a part that could need lanes."""
         unit = unit_of(stream_key(part.keys, part.kind, self.settings.by))
         if part.long is None or not unit:
@@ -149,13 +149,13 @@ class Player:
             for at, (name, part) in enumerate(intake.parts.items())
         ]
 
-    def _placed(self, part: Part, rows: Rows) -> Part:
+    def _placed(self, part: Panel, rows: Rows) -> Panel:
         """The part with the times and origins that it has within the whole table."""
         if self.reader.clock.counts_rows:
             return replace(part, keys=part.keys.with_columns(time=rows.numbers[part.keys["time"].to_numpy()]))
         return replace(part, keys=with_origins(part, self.reader.clock, self.census.shortest))
 
-    def _plan(self, name: str, part: Part) -> Plan:
+    def _plan(self, name: str, part: Panel) -> Plan:
         """The piece's plan, with the lanes that the whole table calls for."""
         census = self.census
         plan = Plan.back_test(part, self.reader.clock, self.settings, census.firsts.get(name))

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.files.loaded import Reading
-from hedgerow.intake.table import Table, open_table
 from hedgerow.integrations.dask.exchange import Rows, shared
+from hedgerow.panel.table import Table, open_table
 
 
 @dataclass(frozen=True)

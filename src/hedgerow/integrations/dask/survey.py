@@ -14,17 +14,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Clock, Columns, Intake, prepare
-from hedgerow.intake.columns import Picker
-from hedgerow.intake.hub import is_model_output
-from hedgerow.intake.keys import read_keys
-from hedgerow.intake.outcomes import outcome_roles
-from hedgerow.intake.roles import assign_roles
-from hedgerow.intake.times import Timekeeper
-from hedgerow.intake.units import sampled_rows, with_unit
-from hedgerow.intake.values import joined_ids, labels, series_ids
 from hedgerow.integrations.dask.exchange import Rows, addressed, reduced, shared
 from hedgerow.integrations.dask.sources import Portion, Source, as_table
+from hedgerow.panel import Clock, Columns, Intake, prepare
+from hedgerow.panel.columns import Picker
+from hedgerow.panel.hub import is_model_output
+from hedgerow.panel.keys import read_keys
+from hedgerow.panel.outcomes import outcome_roles
+from hedgerow.panel.roles import assign_roles
+from hedgerow.panel.times import Timekeeper
+from hedgerow.panel.units import sampled_rows, with_unit
+from hedgerow.panel.values import joined_ids, labels, series_ids
 
 PIECE_BYTES = 32 << 20
 _HEAD = 2000  # leading rows, and filled cells of each column of text, that a specimen holds

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from hedgerow.intake import Columns, prepare
+from hedgerow.panel import Columns, prepare
 
 
 @pytest.fixture(scope="module", params=[("MS", "month"), ("ME", "month"), ("D", "day")])

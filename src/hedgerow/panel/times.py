@@ -8,11 +8,11 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
-from hedgerow.intake.clock import OFFSETS, Clock, ClockKind, parse_unit
-from hedgerow.intake.columns import fold
-from hedgerow.intake.dates import numbers_as_dates, parse_dates, parse_iso
-from hedgerow.intake.table import Table, first_true
-from hedgerow.intake.units import with_offset, with_unit
+from hedgerow.panel.clock import OFFSETS, Clock, ClockKind, parse_unit
+from hedgerow.panel.columns import fold
+from hedgerow.panel.dates import numbers_as_dates, parse_dates, parse_iso
+from hedgerow.panel.table import Table, first_true
+from hedgerow.panel.units import with_offset, with_unit
 
 _KINDS = {"rows": "no time column", "integers": "integer times", "instants": "dates"}
 _TICK_LIMIT = 2**61  # differences of ticks must not overflow

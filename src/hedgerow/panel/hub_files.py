@@ -12,10 +12,10 @@ from hedgerow.files.columnar import visible_files
 from hedgerow.files.formats import format_of
 from hedgerow.files.loaded import Loaded, Reading, listed, stacked
 from hedgerow.files.reading import load
-from hedgerow.intake import values
-from hedgerow.intake.columns import fold
-from hedgerow.intake.hub_outcomes import Targets
-from hedgerow.intake.table import Table, open_table
+from hedgerow.panel import values
+from hedgerow.panel.columns import fold
+from hedgerow.panel.hub_outcomes import Targets
+from hedgerow.panel.table import Table, open_table
 
 OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 _NUMBERS = ("value", "observation", "oracle_value")

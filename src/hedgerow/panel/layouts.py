@@ -10,26 +10,27 @@ from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed
-from hedgerow.intake import keys as keying
-from hedgerow.intake import values
-from hedgerow.intake.clock import Clock
-from hedgerow.intake.columns import Columns, Picker, option
-from hedgerow.intake.long import check_wanted, gather
-from hedgerow.intake.outcomes import attach, distinct_outcomes, outcome_roles, read_outcomes
-from hedgerow.intake.parts import Answers, Intake, Part, PartKind
-from hedgerow.intake.roles import (
+from hedgerow.panel import keys as keying
+from hedgerow.panel import values
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import Columns, Picker, option
+from hedgerow.panel.intake import Answers, Intake
+from hedgerow.panel.long import check_wanted, gather
+from hedgerow.panel.outcomes import attach, distinct_outcomes, outcome_roles, read_outcomes
+from hedgerow.panel.panel import Kind, Panel, present
+from hedgerow.panel.roles import (
     assign_roles,
     choose_experts,
     notes_on_ignored,
     without_absent,
     without_forecast_roles,
 )
-from hedgerow.intake.table import Table
-from hedgerow.intake.times import Timekeeper
-from hedgerow.intake.wide import find_bounds, interval_part, wide_part, with_intervals
+from hedgerow.panel.table import Table
+from hedgerow.panel.times import Timekeeper
+from hedgerow.panel.wide import find_bounds, interval_part, wide_part, with_intervals
 
 _TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
-Layout = tuple[dict[str, Part], Callable[[Answers], Any]]
+Layout = tuple[dict[str, Panel], Callable[[Answers], Any]]
 
 
 def understand(
@@ -112,14 +113,14 @@ def _lookalikes(role: str, names: pl.Series) -> list[str]:
     return [f"The {role} {listed(spellings)} are kept apart. If they are one, spell them alike."]
 
 
-def _kind(picker: Picker) -> PartKind:
+def _kind(picker: Picker) -> Kind:
     return "quantile" if "quantile" in picker.roles else "classes" if "category" in picker.roles else "point"
 
 
 def _wide(picker: Picker, keys: pl.DataFrame, columns: Columns) -> Layout:
     table, kind, names = picker.table, _kind(picker), picker.roles["experts"]
     if kind == "quantile":
-        keys = keying.share_outcome(keys, keying.present(keys, "series", "origin", "time"), table.place)
+        keys = keying.share_outcome(keys, present(keys, "series", "origin", "time"), table.place)
     bounds = find_bounds(names) if kind == "point" else []
     if kind == "point" and columns.named("experts"):
         bounds += [bound for bound in find_bounds(picker.roles.get("ignored", [])) if bound.model in names]

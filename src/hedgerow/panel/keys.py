@@ -7,19 +7,14 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.files.loaded import listed, quoted
-from hedgerow.intake import values
-from hedgerow.intake.columns import Picker, option
-from hedgerow.intake.table import Table, first_true
-from hedgerow.intake.times import Timekeeper
+from hedgerow.panel import values
+from hedgerow.panel.columns import Picker, option
+from hedgerow.panel.panel import present
+from hedgerow.panel.table import Table, first_true
+from hedgerow.panel.times import Timekeeper
 
 Place = Callable[[int], str]
 _CLOSE = 1e-6  # outcomes that differ by less than this share were only stored or rounded differently
-
-
-def present(frame: pl.DataFrame, *names: str) -> list[str]:
-    """Those of `names` that are columns of `frame`."""
-    columns = frame.columns
-    return [name for name in names if name in columns]
 
 
 def read_keys(picker: Picker, keeper: Timekeeper) -> pl.DataFrame:

@@ -120,7 +120,7 @@ def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
     elif isinstance(source, pl.LazyFrame):
         table = _OtherTable(source.collect(), name, place, source)
     elif pandas and isinstance(source, pandas.DataFrame | pandas.Series):
-        from hedgerow.intake.pandas_table import from_pandas
+        from hedgerow.panel.pandas_table import from_pandas
 
         table = from_pandas(source, name, place)
     else:

@@ -7,23 +7,23 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed, quoted
-from hedgerow.intake import values
-from hedgerow.intake.columns import option
-from hedgerow.intake.keys import present, refuse_conflict, share_outcome
-from hedgerow.intake.parts import DEFAULT_LOSSES, Part, PartKind
-from hedgerow.intake.table import Table, first_true
+from hedgerow.panel import values
+from hedgerow.panel.columns import option
+from hedgerow.panel.keys import refuse_conflict, share_outcome
+from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel, present
+from hedgerow.panel.table import Table, first_true
 
 
 @dataclass(frozen=True)
 class Gathered:
     """A part, and for each row of its keys the first row of the table that has that key."""
 
-    part: Part
+    part: Panel
     rows: pl.Series
 
 
 def gather(
-    table: Table, keys: pl.DataFrame, kind: PartKind, expert: str, forecast: str, wanted: list[str]
+    table: Table, keys: pl.DataFrame, kind: Kind, expert: str, forecast: str, wanted: list[str]
 ) -> Gathered:
     """Group a table's rows, whose `keys` include `y`, into one row per combined forecast."""
     names = values.required(table, expert, values.labels(table, expert), "expert").cast(pl.String)
@@ -63,7 +63,7 @@ def gather(
             return table.cell(first_true(found), forecast)
         return table.place(first[at])
 
-    return Gathered(Part(kind, DEFAULT_LOSSES[kind], distinct, experts, None, long, None, place), first)
+    return Gathered(Panel(kind, DEFAULT_LOSSES[kind], distinct, experts, None, long, None, place), first)
 
 
 def check_wanted(table: Table, expert: str, wanted: list[str]) -> None:

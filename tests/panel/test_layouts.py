@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Columns, prepare
+from hedgerow.panel import Columns, prepare
 
 WIDE = {"time": [2, 1, 3], "y": [5.0, 4.0, None], "a": [1.0, 2.0, 3.0], "b": [3, 6, 9]}
 LONG = {

@@ -6,14 +6,14 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed
-from hedgerow.intake import values
-from hedgerow.intake.columns import Columns, Picker, fold
-from hedgerow.intake.keys import present, share_outcome
-from hedgerow.intake.outcomes import attach, distinct_outcomes
-from hedgerow.intake.parts import Part
-from hedgerow.intake.roles import dated_columns
-from hedgerow.intake.table import Table
-from hedgerow.intake.times import Timekeeper
+from hedgerow.panel import values
+from hedgerow.panel.columns import Columns, Picker, fold
+from hedgerow.panel.keys import share_outcome
+from hedgerow.panel.outcomes import attach, distinct_outcomes
+from hedgerow.panel.panel import Panel, present
+from hedgerow.panel.roles import dated_columns
+from hedgerow.panel.table import Table
+from hedgerow.panel.times import Timekeeper
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Targets:
 
 
 def settle(
-    part: Part,
+    part: Panel,
     tasks: pl.DataFrame,
     output_type: str,
     targets: Targets,
     forecasts: Picker,
     columns: Columns,
     keeper: Timekeeper,
-) -> Part:
+) -> Panel:
     """The part with its outcomes. `tasks` has the task ids of the rows of `part.keys`."""
     table = targets.oracle if part.kind == "classes" else targets.series or targets.oracle
     if table is None or (table := _rows_for(table, output_type)).frame.is_empty():
@@ -94,7 +94,7 @@ def _roles(table: Table, forecasts: Picker, columns: Columns) -> Picker:
 
 
 def _with_series(
-    frame: pl.DataFrame, picker: Picker, part: Part, tasks: pl.DataFrame, names: list[str]
+    frame: pl.DataFrame, picker: Picker, part: Panel, tasks: pl.DataFrame, names: list[str]
 ) -> pl.DataFrame:
     """Name each outcome's series. Task ids that outcomes lack, such as a scenario, all get the same ones."""
     if not names:
@@ -126,7 +126,7 @@ def _depends_on_horizon(frame: pl.DataFrame) -> bool:
     return bool((frame.drop_nulls("y").group_by(on).agg(pl.col("y").n_unique())["y"] > 1).any())
 
 
-def _by_horizon(part: Part, horizons: pl.Series, frame: pl.DataFrame, table: Table) -> Part:
+def _by_horizon(part: Panel, horizons: pl.Series, frame: pl.DataFrame, table: Table) -> Panel:
     """Outcomes such as the change since the origin belong to single forecasts, so they only fill `y`."""
     on = present(frame, "series", "time", "level", "horizon")
     rows = frame["row"]

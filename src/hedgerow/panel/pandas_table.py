@@ -10,8 +10,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import check_size, frame_of
-from hedgerow.intake.columns import DEFAULT_NAMES, fold
-from hedgerow.intake.table import Table
+from hedgerow.panel.columns import DEFAULT_NAMES, fold
+from hedgerow.panel.table import Table
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.intake import read_vectors
+from hedgerow.panel import read_vectors
 
 MATRIX = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 

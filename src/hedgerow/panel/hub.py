@@ -9,17 +9,18 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.files.loaded import listed
-from hedgerow.intake import values
-from hedgerow.intake.clock import Clock
-from hedgerow.intake.columns import Columns, Picker
-from hedgerow.intake.hub_files import OUTPUT_COLUMNS
-from hedgerow.intake.hub_outcomes import Targets, settle
-from hedgerow.intake.long import Gathered, check_wanted, gather
-from hedgerow.intake.parts import DEFAULT_LOSSES, Answers, Intake, PartKind
-from hedgerow.intake.table import Table
-from hedgerow.intake.times import Timekeeper
+from hedgerow.panel import values
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import Columns, Picker
+from hedgerow.panel.hub_files import OUTPUT_COLUMNS
+from hedgerow.panel.hub_outcomes import Targets, settle
+from hedgerow.panel.intake import Answers, Intake
+from hedgerow.panel.long import Gathered, check_wanted, gather
+from hedgerow.panel.panel import DEFAULT_LOSSES, Kind
+from hedgerow.panel.table import Table
+from hedgerow.panel.times import Timekeeper
 
-_TYPES: dict[str, tuple[str, PartKind]] = {
+_TYPES: dict[str, tuple[str, Kind]] = {
     "quantile": ("quantile", "quantile"),
     "mean": ("point", "point"),
     "median": ("median", "point"),
@@ -148,7 +149,7 @@ def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) ->
 
 
 def _piece(
-    table: Table, keys: pl.DataFrame, output_type: str, kind: PartKind, picker: Picker, wanted: list[str]
+    table: Table, keys: pl.DataFrame, output_type: str, kind: Kind, picker: Picker, wanted: list[str]
 ) -> _Piece:
     if kind == "quantile":
         keys = keys.with_columns(level=values.quantile_levels(table, "output_type_id"))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hedgerow.intake.clock import DAY, HOUR, MINUTE, SECOND
+from hedgerow.panel.clock import DAY, HOUR, MINUTE, SECOND
 
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S", 26: "%Y-%m-%d{}%H:%M:%S%.6f"}
 _PIECES = (

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import quoted
-from hedgerow.intake import values
-from hedgerow.intake.parts import DEFAULT_LOSSES, Answers, Part, PartKind
-from hedgerow.intake.table import Table
+from hedgerow.panel import values
+from hedgerow.panel.intake import Answers
+from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel
+from hedgerow.panel.table import Table
 
 _BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)|(.+)_ql(0\.\d+)", re.IGNORECASE)
 
@@ -41,7 +42,7 @@ def find_bounds(names: list[str]) -> list[Bound]:
     return bounds
 
 
-def wide_part(table: Table, keys: pl.DataFrame, kind: PartKind, names: list[str]) -> Part:
+def wide_part(table: Table, keys: pl.DataFrame, kind: Kind, names: list[str]) -> Panel:
     """The part whose experts are these columns."""
     columns = [values.forecasts(table, name) for name in names]
     if kind == "classes":
@@ -55,10 +56,10 @@ def wide_part(table: Table, keys: pl.DataFrame, kind: PartKind, names: list[str]
     def place(row: int, expert: int | None) -> str:
         return table.place(row) if expert is None else table.cell(row, names[expert])
 
-    return Part(kind, DEFAULT_LOSSES[kind], keys, experts, wide, None, None, place)
+    return Panel(kind, DEFAULT_LOSSES[kind], keys, experts, wide, None, None, place)
 
 
-def interval_part(table: Table, keys: pl.DataFrame, bounds: list[Bound]) -> Part:
+def interval_part(table: Table, keys: pl.DataFrame, bounds: list[Bound]) -> Panel:
     """Interval columns as quantile forecasts: all rows at the lowest level, then all at the next."""
     levels = sorted({bound.level for bound in bounds})
     models = list(dict.fromkeys(bound.model for bound in bounds))
@@ -79,7 +80,7 @@ def interval_part(table: Table, keys: pl.DataFrame, bounds: list[Bound]) -> Part
 
     repeated = pl.concat([keys.with_columns(level=pl.lit(level)) for level in levels])
     wide = pl.DataFrame({model: stacked(model) for model in models})
-    return Part("quantile", DEFAULT_LOSSES["quantile"], repeated, models, wide, None, None, place)
+    return Panel("quantile", DEFAULT_LOSSES["quantile"], repeated, models, wide, None, None, place)
 
 
 def with_intervals(answers: Answers, bounds: list[Bound]) -> Mapping[str, NDArray[np.float64]]:

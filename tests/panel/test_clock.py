@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.intake import Clock, prepare
+from hedgerow.panel import Clock, prepare
 
 
 def read(times, origins=None, **options):

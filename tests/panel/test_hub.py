@@ -7,7 +7,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import read_table, write_table
-from hedgerow.intake import Columns, prepare
+from hedgerow.panel import Columns, prepare
 
 HEADER = "reference_date,target,horizon,location,target_end_date,output_type,output_type_id,value"
 OUTPUT = f"""{HEADER}

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from hedgerow.errors import InputError
 from hedgerow.files.grid import TOTAL
 from hedgerow.files.loaded import Reading, listed, quoted, refusing_damage
-from hedgerow.intake import values
-from hedgerow.intake.columns import Columns, Names, Picker, fold
-from hedgerow.intake.roles import holds_numbers, is_row_index
-from hedgerow.intake.table import Table, first_true, open_table
+from hedgerow.panel import values
+from hedgerow.panel.columns import Columns, Names, Picker, fold
+from hedgerow.panel.roles import holds_numbers, is_row_index
+from hedgerow.panel.table import Table, first_true, open_table
 from hedgerow.storage import FilePath
 
 Matrix = NDArray[np.floating[Any]]

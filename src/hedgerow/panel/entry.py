@@ -1,18 +1,20 @@
 """The way in: from whatever the user has to an `Intake`."""
 
+from dataclasses import replace
 from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import Reading
-from hedgerow.intake.clock import Clock
-from hedgerow.intake.columns import Columns
-from hedgerow.intake.hub import is_model_output, understand_hub
-from hedgerow.intake.hub_files import find_hub, read_models, read_targets
-from hedgerow.intake.hub_outcomes import Targets
-from hedgerow.intake.layouts import understand
-from hedgerow.intake.parts import Intake
-from hedgerow.intake.table import open_table
-from hedgerow.intake.times import Timekeeper
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import Columns
+from hedgerow.panel.completion import completed
+from hedgerow.panel.hub import is_model_output, understand_hub
+from hedgerow.panel.hub_files import find_hub, read_models, read_targets
+from hedgerow.panel.hub_outcomes import Targets
+from hedgerow.panel.intake import Intake
+from hedgerow.panel.layouts import understand
+from hedgerow.panel.table import open_table
+from hedgerow.panel.times import Timekeeper
 
 _BY_NAME = Columns()
 
@@ -25,6 +27,7 @@ def prepare(
     unit: str | int | None = None,
     dayfirst: bool | None = None,
     clock: Clock | None = None,
+    shortest: int | None = None,
     outcome_optional: bool = False,
     sheet: str | int | None = None,
     decimal: str | None = None,
@@ -55,7 +58,9 @@ def prepare(
         known = open_table(outcomes, reading._replace(sheet=None), "the table of outcomes")
     if is_model_output(forecasts):
         targets = Targets() if hub is None else read_targets(hub, reading)
-        return understand_hub(
+        found = understand_hub(
             forecasts, targets.replaced_by(known), columns, keeper, resuming=outcome_optional
         )
-    return understand(forecasts, known, columns, keeper, resuming=outcome_optional)
+    else:
+        found = understand(forecasts, known, columns, keeper, resuming=outcome_optional)
+    return replace(found, parts={n: completed(p, found.clock, shortest) for n, p in found.parts.items()})

@@ -6,18 +6,19 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed
-from hedgerow.intake import keys as keying
-from hedgerow.intake.columns import Columns, Picker, option
-from hedgerow.intake.keys import Place, present
-from hedgerow.intake.parts import Part
-from hedgerow.intake.roles import choose_experts, dated_columns
-from hedgerow.intake.table import Table, first_true
-from hedgerow.intake.times import Timekeeper
+from hedgerow.panel import keys as keying
+from hedgerow.panel.columns import Columns, Picker, option
+from hedgerow.panel.completion import latest_outcomes
+from hedgerow.panel.keys import Place
+from hedgerow.panel.panel import Panel, present
+from hedgerow.panel.roles import choose_experts, dated_columns
+from hedgerow.panel.table import Table, first_true
+from hedgerow.panel.times import Timekeeper
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`frame` has the columns of `Part.outcomes`, and `row`, which `place` puts into words."""
+    """`frame` has the columns of `Panel.outcomes`, and `row`, which `place` puts into words."""
 
     frame: pl.DataFrame
     place: Place
@@ -80,11 +81,11 @@ def distinct_outcomes(frame: pl.DataFrame, place: Place) -> Outcomes:
     return Outcomes(distinct, place)
 
 
-def attach(part: Part, outcomes: Outcomes, *, resuming: bool) -> Part:
+def attach(part: Panel, outcomes: Outcomes, *, resuming: bool) -> Panel:
     """The part with these outcomes, whose latest revisions fill `y`."""
     frame = _same_series(part.keys, outcomes.frame, resuming=resuming)
     on = present(frame, "series", "time", "level")
-    latest = frame.sort("as_of").unique(on, keep="last") if "as_of" in frame.columns else frame
+    latest = latest_outcomes(frame)
     wanted = part.keys.select(on)
     if "series" in on and wanted["series"].dtype != frame["series"].dtype:
         wanted, latest, frame = (f.cast({"series": pl.String}) for f in (wanted, latest, frame))
@@ -97,8 +98,8 @@ def attach(part: Part, outcomes: Outcomes, *, resuming: bool) -> Part:
             f"two outcomes for the same series and time: {own[row]} in {part.place(row, None)} "
             f"and {found['y'][row]} in {outcomes.place(found['row'][row])}"
         )
-    y = found["y"].fill_null(own)
-    return replace(part, keys=part.keys.with_columns(y), outcomes=frame.drop("row"))
+    keys = part.keys.with_columns(found["y"].fill_null(own), *found.select(present(found, "released")))
+    return replace(part, keys=keys, outcomes=frame.drop("row"))
 
 
 def _same_series(keys: pl.DataFrame, frame: pl.DataFrame, *, resuming: bool) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed, quoted
-from hedgerow.intake.table import Table
+from hedgerow.panel.table import Table
 
 Names = str | Sequence[str] | None
 

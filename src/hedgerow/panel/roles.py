@@ -9,10 +9,10 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import listed, quoted
-from hedgerow.intake import values
-from hedgerow.intake.columns import Columns, Picker, fold, option
-from hedgerow.intake.dates import looks_like_dates
-from hedgerow.intake.table import Table
+from hedgerow.panel import values
+from hedgerow.panel.columns import Columns, Picker, fold, option
+from hedgerow.panel.dates import looks_like_dates
+from hedgerow.panel.table import Table
 
 OUR_OUTPUT = re.compile(r"combined(-(lo|hi)-[\d.]+|_ql[\d.]+)?")
 _INDEX = re.compile(r"|unnamed:?_*\d*(\.\d+)?|index|level_\d|__index_level_\d__|\.\.\.\d+|#")

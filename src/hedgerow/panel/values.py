@@ -5,8 +5,8 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import quoted
-from hedgerow.intake.columns import option
-from hedgerow.intake.table import Table
+from hedgerow.panel.columns import option
+from hedgerow.panel.table import Table
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MAX_HORIZON = 100_000

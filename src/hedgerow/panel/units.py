@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hedgerow.intake.clock import DAY, HOUR, MICROSECONDS, MINUTE, MONTHS, Clock
+from hedgerow.panel.clock import DAY, HOUR, MICROSECONDS, MINUTE, MONTHS, Clock
 
 Ticks = NDArray[np.int64]
 SAMPLE = 20_000  # a common divisor of this many steps is that of them all, short of a conspiracy
