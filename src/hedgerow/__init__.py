@@ -9,9 +9,12 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False  # type checkers treat this name as true; importing typing would slow --help
 
 _MODULES = {
-    "tables": "combine Result compare Comparison inspect",
+    "combining": "combine compare",
+    "results": "Result Comparison",
+    "daily": "inspect",
+    "default": "Auto",
     "online": "replay play Run Combiner Learner oracle Oracle",
-    "rules": "Auto Hedge AdaHedge TunedHedge FixedShare MLPoly MLEWA MLProd BOA OGD Ridge FollowTheLeader "
+    "rules": "Hedge AdaHedge TunedHedge FixedShare MLPoly MLEWA MLProd BOA OGD Ridge FollowTheLeader "
     "WeightedMajority Mean Median Rule Weigher",
     "losses": "Square Absolute Pinball Percentage Huber Log Brier CustomLoss Loss",
     "certificate": "Certificate",
@@ -25,6 +28,11 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 
 if TYPE_CHECKING:
     from hedgerow.certificate import Certificate as Certificate
+    from hedgerow.combining import combine as combine
+    from hedgerow.combining import compare as compare
+    from hedgerow.daily import *  # noqa: F403
+    from hedgerow.default import Auto as Auto
+    from hedgerow.results import *  # noqa: F403
     from hedgerow.demo import demo_table as demo_table
     from hedgerow.errors import *  # noqa: F403
     from hedgerow.losses import *  # noqa: F403
@@ -32,7 +40,6 @@ if TYPE_CHECKING:
     from hedgerow.online import *  # noqa: F403
     from hedgerow.robust import *  # noqa: F403
     from hedgerow.rules import *  # noqa: F403
-    from hedgerow.tables import *  # noqa: F403
 else:
     __all__ = list(_HOMES)
 

@@ -7,7 +7,7 @@ import pytest
 from reference import forecasters
 
 import hedgerow as hr
-from hedgerow.engine.method import LARGE
+from hedgerow.engine.recipe import LARGE
 
 
 def data(*shape):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.engine.method import LARGE
+from hedgerow.engine.recipe import LARGE
 from hedgerow.testing.trial import Trial, stream
 
 X, Y = Trial(hr.Auto()).data()

@@ -4,7 +4,7 @@ import pytest
 from reference import catalogue
 
 import hedgerow as hr
-from hedgerow.rules import as_rule
+from hedgerow.catalogue import as_rule
 
 X, Y = np.array([[1.0, 3.0], [2.0, 4.0], [1.0, 5.0]]), np.array([1.0, 2.0, 2.0])
 

@@ -4,13 +4,14 @@ import functools
 import math
 from typing import Annotated, Any
 
-from hedgerow.engine.cells import BLOCK, Source
+from hedgerow.engine.forecasts import BLOCK, RowReader
 from hedgerow.engine.tape import Tape
-from hedgerow.lanes import Doubles, Outside, Record, Rows, Vector, anyof, call, copy, peek, total, where
+from hedgerow.lanes import Doubles, Integers, Outside, Record, Rows, Vector, anyof, call, copy, peek, total, where
 from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
-BAD_FORECAST, BAD_LEVEL, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = range(1, 7)
+BAD_FORECAST, BAD_AWAKE, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = range(1, 7)
+DOUBTED = -1  # no fault: a single step has discounted something
 _FAINTEST = 1e-100  # a lower awake level is sleep, so that the sum of the weights can be inverted
 
 
@@ -37,30 +38,31 @@ class Job(Record):
     base: int  # the stream that `states` starts with
     everyone: int  # whether all experts exist from the start
     flush: int  # whether to learn every outcome at the end, due or not
-    review: int  # whether to fill in each stream's `weights` then
+    review: int  # whether to find the current weights then
+    last_step: int  # of the advice, for those
+    is_single: int  # whether to return `DOUBTED`
     stop_at: int  # the address of a number that another thread sets, to stop the job
     done: int
     fault_at: int
     ring_mask: int
-    snapshot_step: int
     states: Annotated[Any, Outside(Stream)]
     fresh: Annotated[Any, Outside(Stream)]  # the start of every stream, or
     starts: Annotated[Any, Outside(Stream)]  # of each; with neither, `states` go on in place
     saved: Annotated[Any, Outside(Stream)]  # each stream's state before the flush
-    snapshots: Annotated[Any, Outside(Stream)]
     ring: Annotated[Any, Outside(Round)]
     kept: Annotated[Any, Outside(Round)]
     spare: Annotated[Any, Outside(Round)]  # after a fault, the round at fault
-    parameters: Doubles  # of the loss, for each stream
+    parameters: Doubles  # of the loss, for each row
     priors: Rows  # for each stream, instead of `prior`
     predictions: Doubles
     corrections: Doubles
     weights: Rows
     sparse_weights: Doubles
+    current: Rows
     prior: Vector
     tape: Tape
-    forecasts: Source
-    levels: Source
+    forecasts: RowReader
+    awake: RowReader
     context: Context
 
     def play(self) -> int:
@@ -68,79 +70,97 @@ class Job(Record):
             state = self.states[stream - self.base]
             if self.fresh or self.starts:
                 copy(state, self.starts[stream] if self.starts else self.fresh[0])
-            if self.parameters:
-                self.context.judge.parameter = self.parameters[stream]
             if self.priors:
                 self.prior[:] = self.priors[stream]
             fault = self.play_stream(stream, state)
             if fault:
                 return fault
-        return 0
+        return DOUBTED if self.is_single and self.context.discounted else 0
 
     def play_stream(self, stream: int, state: Stream) -> int:
-        tape = self.tape
+        """Positions from `stop` on close the stream: it catches up, is saved, is flushed, and is reviewed.
+
+        They share the loop so that `learn` and `issue` are compiled once.
+        """
+        tape, context = self.tape, self.context
         turn, stop = tape.offsets[stream], tape.offsets[stream + 1]
         opening = turn + (tape.resumed[stream] if tape.resumed else 0)
-        for position in range(opening, stop + 1):
-            closing = position == stop
-            if closing and self.saved:
+        first_review = tape.review_offsets[stream] if tape.reviews else stream
+        reviews = self.review * (tape.review_offsets[stream + 1] - first_review if tape.reviews else 1)
+        is_stale = True
+        for position in range(opening, stop + 1 + max(reviews, 1)):
+            review = position - stop - 1
+            if review == 0 and self.saved:
                 copy(self.saved[stream], state)
-            while turn < position and (self.flush != 0 if closing else tape.is_due(turn, position)):
+            while turn < min(position, stop) and (
+                self.flush != 0 if review >= 0 else tape.is_due(turn, position, stop)
+            ):
                 fault = self.learn(state, tape.queued(turn))
                 if fault:
                     return fault
-                turn += 1
-            if closing and not self.review:
-                break
-            round = self.spare[0] if closing else self.round_at(position)
-            if closing:
-                round.x[:] = state.latest_x
-                round.awake[:] = state.latest_awake
-                self.context.row, self.context.tag = -1, -1 - stream
+                turn, is_stale = turn + 1, True
+            if position == stop or review >= reviews:
+                continue
+            if review < 0:
+                round, step = self.round_at(position), tape.cutoff[position] if context.advice else 0
+                order, at, first, last = tape.order, position, opening, stop
             else:
-                fault = self.read(round, position, opening, stop)
+                round, step = self.spare[0], self.last_step
+                order, at, first, last = tape.reviews, first_review + review, first_review, first_review + reviews
+            if review < 0 or tape.reviews:
+                fault = self.read(round, order, at, first, last)
                 if fault:
                     return fault
                 if position == stop - 1:
                     state.latest_x[:] = round.x
                     state.latest_awake[:] = round.awake
-            self.issue(state, round)
-            if not closing:
+            else:
+                round.x[:] = state.latest_x
+                round.awake[:] = state.latest_awake
+                context.row = -1
+            is_stale = is_stale or step != context.step
+            context.step, context.is_quiet = step, review >= 0 or (bool(tape.hidden) and tape.hidden[at] != 0)
+            self.issue(state, round, is_stale)
+            is_stale = False
+            if review < 0:
                 self.write(state, round)
+            elif self.current:
+                self.current[first_review + review][:] = state.weights
+            context.is_quiet = 0
         return 0
 
     def round_at(self, position: int) -> Any:
         slot = self.tape.slots[position] if self.tape.slots else -1
         return self.kept[slot] if slot >= 0 else self.ring[position & self.ring_mask]
 
-    def visit(self, position: int) -> None:
-        self.context.row = self.tape.order[position] if self.tape.order else position
-        if self.tape.tags:
-            self.context.tag = self.tape.tags[position]
+    def visit(self, order: Integers, position: int) -> None:
+        self.context.row = order[position] if order else position
+        if self.parameters:
+            self.context.judge.parameter = self.parameters[self.context.row]
 
     def fail(self, fault: int, position: int, round: Round) -> int:
         self.fault_at = position
         copy(self.spare[0], round)
         return fault
 
-    def read(self, round: Round, position: int, opening: int, stop: int) -> int:
+    def read(self, round: Round, order: Integers, position: int, opening: int, stop: int) -> int:
         staged = (position - opening) & (BLOCK - 1)
-        has_levels = bool(self.levels.rows) or bool(self.levels.columns)
+        has_levels = bool(self.awake.rows) or bool(self.awake.addresses)
         if staged == 0:
             if self.stop_at and peek(self.stop_at):
                 return STOPPED
             last = min(position + BLOCK, stop)
             self.done += last - position
-            self.forecasts.stage(self.tape.order, position, last)
+            self.forecasts.stage(order, position, last)
             if has_levels:
-                self.levels.stage(self.tape.order, position, last)
-        self.visit(position)
+                self.awake.stage(order, position, last)
+        self.visit(order, position)
         x, judge = self.forecasts.read(self.context.row, staged), self.context.judge
         if has_levels:
-            level = self.levels.read(self.context.row, staged)
+            level = self.awake.read(self.context.row, staged)
             round.awake[:] = where((x == x) & ~(abs(level) < _FAINTEST), level, 0.0)
             if anyof(~((round.awake >= 0.0) & (round.awake <= 1.0))):
-                return self.fail(BAD_LEVEL, position, round)
+                return self.fail(BAD_AWAKE, position, round)
         else:
             round.awake[:] = x == x
         round.x[:] = where(round.awake > 0.0, x, 0.0)
@@ -148,24 +168,31 @@ class Job(Record):
             return self.fail(BAD_FORECAST, position, round)
         return 0
 
-    def issue(self, state: Stream, round: Round) -> None:
+    def issue(self, state: Stream, round: Round, is_stale: bool) -> None:
         if state.experts < self.width:
             joining = ((round.awake > 0.0) | (self.everyone != 0)) & (state.prior == 0.0)
             if anyof(joining):
                 state.prior[:] = where(joining, self.prior, state.prior)
                 state.experts = int(total(state.prior > 0.0))
                 state.forecaster.admit(state.prior)
+                is_stale = True
+        if is_stale and state.experts > 0:
+            state.forecaster.prepare(self.context)
+        self.context.discounted = 0
         round.issued_after, round.issued_among, round.correction = state.rounds, state.experts, 0.0
         if anyof(round.awake > 0.0):
             round.forecast = state.forecaster.issue(round, self.context, state.weights)
         else:
             round.forecast = math.nan
             state.weights[:] = 0.0
+        round.discounted = self.context.discounted
 
     def write(self, state: Stream, round: Round) -> None:
         row = self.context.row
         if self.predictions:
             self.predictions[row] = round.forecast
+        if self.context.is_quiet:
+            return
         if self.corrections:
             self.corrections[row] = round.correction
         if self.weights:
@@ -180,6 +207,7 @@ class Job(Record):
         f = round.forecast
         if f != f:
             return 0
+        self.visit(self.tape.order, position)
         true = context.work if context.judge.linearised else context.regret
         loss = context.plain_regrets(true, y, f, round.x, round.awake)
         is_finite = abs(loss) <= LIMIT and not anyof(~(abs(true) <= LIMIT))
@@ -192,7 +220,8 @@ class Job(Record):
             context.next_rate = call(context.schedule_at, state.rounds + 2.0, 0.0, 0.0)
             if not 0.0 < context.next_rate < math.inf:
                 return self.fail(BAD_RATE, position, round)
-        self.visit(position)
+        if context.advice:
+            context.step = self.tape.known[position]
         context.outcome, context.loss, context.delay = y, loss, state.rounds - round.issued_after
         state.regret += true
         state.loss += loss
@@ -201,13 +230,11 @@ class Job(Record):
         context.judge.is_trying = 1
         state.forecaster.learn(round, context)
         context.judge.is_trying = 0
-        if self.snapshots and state.rounds % self.snapshot_step == 0:
-            copy(self.snapshots[state.rounds // self.snapshot_step], state)
         return 0
 
 
 @functools.cache
-def record_types(forecaster: Any) -> tuple[type[Stream], type[Job]]:
+def record_types(forecaster: type[Forecaster]) -> tuple[type[Stream], type[Job]]:
     """The stream and the job for one class of forecaster."""
     items = {Stream: Stream.of(forecaster=forecaster), Round: forecaster.round_type}
     fields = {
@@ -215,6 +242,7 @@ def record_types(forecaster: Any) -> tuple[type[Stream], type[Job]]:
         for name, (kind, _) in Job.fields.items()
         if kind.item in items
     }
-    job = Job.of(context=forecaster.context_type, **fields)
+    sums, advice = (Annotated[Any, Outside(kind)] for kind in (forecaster.sums_type, forecaster.advice_type))
+    job = Job.of(context=forecaster.context_type.of(sums=sums, advice=advice), **fields)
     job.tailored = forecaster.tailored
     return items[Stream], job

@@ -1,98 +1,81 @@
 """Plays a whole tape: sets up the jobs, and keeps what the caller asked for."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hedgerow.engine.cells import Cells, doubles
-from hedgerow.engine.job import Stream
-from hedgerow.engine.method import LARGE, Method, Place
+from hedgerow.arrays import Floats, Ints
+from hedgerow.engine.forecasts import ForecastMatrix, doubles
+from hedgerow.engine.job import Job, Stream
+from hedgerow.engine.recipe import LARGE, Recipe, Whereabouts
 from hedgerow.engine.tally import Tally
-from hedgerow.engine.tape import Tape, changed, ring_size
+from hedgerow.engine.tape import Tape, ring_size
 from hedgerow.engine.threads import play_streams, thread_count
 from hedgerow.errors import InputError
-from hedgerow.rules.auto.pool import Bucket
-from hedgerow.rules.forecaster import Round
 
 _STATE_CELLS = 1 << 20  # doubles of state that are held at once, unless one stream per thread needs more
-_SNAPSHOTS = 128
 MOST_DOUBTS = 10_000
-MOST_BYTES = 16 << 30  # of waiting rounds or of saved states
+MOST_BYTES = 16 << 30  # of waiting rounds, of saved states or of the pool
 
 
 @dataclass(frozen=True)
 class Work:
-    """Everything that a run reads.
+    """Everything that a run reads. Records are given as their `data`.
 
     Attributes:
-        method, tape, forecasts, place: How to combine, in what order, what, and words for errors.
-        levels: Awake levels, laid out like the forecasts.
-        prior: A positive weight for each lane, or for each stream and lane.
-        parameters: The loss's parameter for each stream.
+        recipe, tape, forecasts, place: How to combine, in what order, what, and words for errors.
+        awake: Awake levels, laid out like the forecasts.
+        prior: A positive weight for each column, or for each stream and column.
+        parameters, horizons, times: For each row: the loss's parameter, and what a rule may ask for.
         everyone: Whether all experts exist from the start, rather than from their first forecast.
         starts: The state that each stream resumes from. It is not changed.
         kept: The rounds that the tape's slots point to. New ones are written into it.
-        roster: The expert in each stream's lane, if lanes are not experts; out of `experts`.
-        buckets: For the default rule, what the pool advises. The tape's tags point into it, and so do
-        final_tags: for each stream's current weights.
-        scouting: Instead of a real run, add up this many buckets.
+        advice: What the pool advises at each step. The tape's `cutoff` and `known` point into it, and the
+            last is for the current weights.
     """
 
-    method: Method
+    recipe: Recipe
     tape: Tape
-    forecasts: Cells
-    place: Place
-    levels: Cells | None = None
-    prior: NDArray[np.float64] | None = None
-    parameters: NDArray[np.float64] | None = None
+    forecasts: ForecastMatrix
+    place: Whereabouts
+    awake: ForecastMatrix | None = None
+    prior: Floats | None = None
+    parameters: Floats | None = None
+    horizons: Ints | None = None
+    times: Ints | None = None
     everyone: bool = False
-    starts: Stream | None = None
-    kept: Round | None = None
-    roster: NDArray[np.int64] | None = None
-    experts: int = 0
-    buckets: Bucket | None = None
-    final_tags: NDArray[np.int64] | None = None
-    scouting: int = 0
-
-    def only(self, stream: int) -> "Work":
-        """The same work, cut down to one stream."""
-        one, tape = slice(stream, stream + 1), self.tape
-        resumed = None if tape.resumed is None else tape.resumed[one]
-        each = {name: getattr(self, name) for name in ("parameters", "roster", "final_tags")}
-        each |= {"prior": self.prior} if self.prior is not None and self.prior.ndim == 2 else {}
-        return replace(
-            self,
-            tape=changed(tape, offsets=tape.offsets[stream : stream + 2], resumed=resumed),
-            starts=self.starts and self.starts.take(one),
-            **{name: array[one] for name, array in each.items() if array is not None},
-        )
+    starts: Floats | None = None
+    kept: Floats | None = None
+    advice: Floats | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
+class Output:
+    """Where a run writes, by row of the forecasts. It leaves alone the rows that it does not issue."""
+
+    predictions: Floats
+    corrections: Floats | None = None
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Played:
-    """Everything that a run gives. Rows that were not on the tape hold anything.
+    """What else a run gives.
 
     Attributes:
-        predictions, corrections, weights: For each row of the forecasts.
-        tally: The streams after every outcome was learned.
-        doubts: Up to `MOST_DOUBTS` pairs of a row and a lane (−1: the outcome) that were discounted,
+        tally: The streams at their end.
+        current: The weights that each of the tape's reviews, or each stream's last round, would get then.
+        doubts: Up to `MOST_DOUBTS` pairs of a row and a column (−1: the outcome) that were discounted,
             out of `doubt_count`.
-        saved: The streams as they were after their last forecast.
-        history: For a single stream, its tally at up to 128 moments.
-        buckets: What scouting added up.
+        saved: The streams before they learned the outcomes that were not yet due.
     """
 
-    predictions: NDArray[np.float64]
-    corrections: NDArray[np.float64] | None
-    weights: NDArray[np.float64] | None
-    saved: Stream | None
-    tally: Tally = field(init=False)
-    doubts: NDArray[np.int64] = field(init=False)
-    doubt_count: int = field(init=False)
-    history: Tally | None = None
-    buckets: Bucket | None = None
+    tally: Tally
+    current: Floats
+    doubts: Ints
+    doubt_count: int
+    saved: Floats | None
 
 
 def check_room(records: int, size: int, what: str) -> None:
@@ -103,82 +86,71 @@ def check_room(records: int, size: int, what: str) -> None:
         )
 
 
-def run(
-    work: Work,
-    keep_weights: bool = False,
-    save: bool = False,
-    history: bool = False,
-    threads: int | None = None,
-) -> Played:
-    method, tape, rows, width = work.method, work.tape, work.forecasts.length, work.forecasts.width
-    streams, fresh = int(tape.streams), method.fresh(width)
-    check_room(streams * save, fresh.size(width), "saved streams")
-    played = Played(
-        np.empty(rows),
-        np.empty(rows) if keep_weights and not method.rule.convex_weights else None,
-        work.forecasts.blank() if keep_weights else None,
-        fresh.zeros(width, streams) if save else None,
-    )
-    check_room(work.scouting, Bucket.size(width), "times and horizons to pool")
-    ring, cells = ring_size(tape), int(tape.offsets[-1] - tape.offsets[0]) * width
-    check_room(ring, method.round_type.size(width), "rounds that wait for their outcome")
-    jobs = [
-        _job(work, played, fresh, ring, cells > LARGE) for _ in range(thread_count(threads, cells, streams))
-    ]
-    if history:
-        starts_at = 0 if work.starts is None else np.sum(work.starts.rounds)
-        jobs[0].snapshots = fresh.repeated(_SNAPSHOTS + 1)
-        jobs[0].snapshot_step = -(-max(int(starts_at) + cells // width, 1) // _SNAPSHOTS)
-    states = fresh.zeros(width, min(streams, max(_STATE_CELLS // fresh.size(width), 8 * len(jobs))))
-    tallies, batch = [], max(len(states.data), 1)
+def run(work: Work, output: Output, threads: int | None, save: bool = False, finish: bool = True) -> Played:
+    """Issue every round. To `finish` is to learn all outcomes at the end, and find the current weights."""
+    tape, width, kind = work.tape, work.forecasts.width, work.recipe.stream_type
+    check_room(int(tape.streams) * save, kind.size(width), "saved streams")
+    saved = kind.zeros(width, int(tape.streams)).data if save else None
+    current = np.zeros((tape.streams if tape.reviews is None else len(tape.reviews), width))
+    jobs = _jobs(work, threads, finish)
+    for job in jobs:
+        job.review, job.saved, job.current = finish, saved, current
+        job.predictions, job.corrections = output.predictions, output.corrections
+        job.weights = job.sparse_weights = output.weights
+        job.context.doubts, job.context.doubt_room = np.empty((MOST_DOUBTS, 2), np.int64), MOST_DOUBTS
+    tally = Tally.joined([Tally.of(work.recipe, streams) for streams in _batches(work, jobs)])
+    doubts = np.concatenate([job.context.doubts[: job.context.doubt_count] for job in jobs])
+    count = sum(int(job.context.doubt_count) for job in jobs)
+    return Played(tally, current, doubts[np.lexsort(doubts.T[::-1])][:MOST_DOUBTS], count, saved)
+
+
+def collect(work: Work, stage: int, threads: int | None, finish: bool) -> Floats:
+    """Play a pooling pass, numbered from 1, and return what the streams add up for each step."""
+    assert work.advice is not None
+    jobs, kind = _jobs(work, threads, finish), work.recipe.forecaster.sums_type
+    check_room(len(work.advice) * len(jobs), kind.size(work.forecasts.width), "origins to pool")
+    total, *others = sums = [kind.zeros(work.forecasts.width, len(work.advice)).data for _ in jobs]
+    for job, own in zip(jobs, sums, strict=True):
+        job.context.stage, job.context.sums = stage, own
+    for _ in _batches(work, jobs):
+        pass
+    for other in others:
+        total += other
+    return total
+
+
+def _jobs(work: Work, threads: int | None, flush: bool) -> list[Job]:
+    """One for each thread."""
+    recipe, tape, width = work.recipe, work.tape, work.forecasts.width
+    fresh, ring, cells = recipe.fresh(width), ring_size(tape), len(tape.outcomes) * width
+    check_room(ring, recipe.round_type.size(width), "rounds that wait for their outcome")
+    jobs = [recipe.job(width, cells > LARGE) for _ in range(thread_count(threads, cells, int(tape.streams)))]
+    for job in jobs:
+        job.tape.data[...], job.__dict__["tape"] = tape.data, tape
+        work.forecasts.attach(job.forecasts)
+        if work.awake is not None:
+            work.awake.attach(job.awake)
+        if work.prior is not None:
+            setattr(job, "prior" if work.prior.ndim == 1 else "priors", doubles(work.prior))
+        job.everyone, job.flush, job.parameters = work.everyone, flush, work.parameters
+        job.fresh, job.starts, job.kept = fresh, work.starts, work.kept
+        job.ring, job.ring_mask = recipe.round_type.zeros(width, ring), ring - 1
+        job.context.horizons, job.context.times = work.horizons, work.times
+        if work.advice is not None:
+            job.context.advice, job.last_step = work.advice, len(work.advice) - 1
+    return jobs
+
+
+def _batches(work: Work, jobs: list[Job]) -> Iterator[Stream]:
+    """Play the streams, some at a time, and yield their states at the end."""
+    kind, width, streams = work.recipe.stream_type, work.forecasts.width, int(work.tape.streams)
+    batch = max(min(streams, max(_STATE_CELLS // kind.size(width), 8 * len(jobs))), 1)
+    states = kind.zeros(width, batch)
     for first in range(0, max(streams, 1), batch):
         last = min(first + batch, streams)
         for job in jobs:
             job.states, job.base = states, first
         play_streams(
-            jobs, tape.offsets, first, last, lambda job, fault: method.explain(job, fault, work.place)
+            jobs, work.tape.offsets, first, last, lambda job, fault: work.recipe.explain(job, fault, work.place)
         )
-        roster = None if work.roster is None else work.roster[first:last]
-        tallies.append(Tally.of(method, states.take(slice(last - first)), roster, work.experts))
-    played.tally = Tally.joined(tallies)
-    played.doubt_count = sum(int(job.context.doubt_count) for job in jobs)
-    doubts = np.concatenate([job.context.doubts[: job.context.doubt_count] for job in jobs])
-    played.doubts = doubts[np.lexsort(doubts.T[::-1])][:MOST_DOUBTS]
-    if work.scouting:
-        played.buckets = jobs[0].context.buckets
-        for job in jobs[1:]:
-            played.buckets.data[...] += job.context.buckets.data
-    if history:
-        taken = jobs[0].snapshots.data[jobs[0].snapshots.rounds > 0]
-        played.history = Tally.of(method, type(fresh)(np.concatenate([taken, states.data]), width))
-    return played
-
-
-def _job(work: Work, played: Played, fresh: Stream, ring: int, large: bool) -> Any:
-    width = fresh.width
-    job: Any = work.method.job(width, large)
-    job.tape.data[...], job.__dict__["tape"] = work.tape.data, work.tape
-    work.forecasts.attach(job.forecasts)
-    if work.levels is not None:
-        work.levels.attach(job.levels)
-    if work.prior is not None:
-        setattr(job, "prior" if work.prior.ndim == 1 else "priors", doubles(work.prior))
-    job.everyone, job.flush, job.review = work.everyone, 1, 1
-    job.ring, job.ring_mask = work.method.round_type.zeros(width, ring), ring - 1
-    job.context.doubts, job.context.doubt_room = np.empty((MOST_DOUBTS, 2), np.int64), MOST_DOUBTS
-    pointers: dict[str, Any] = {
-        "fresh": fresh,
-        "starts": work.starts,
-        "kept": work.kept,
-        "saved": played.saved,
-    }
-    pointers |= {"predictions": played.predictions, "corrections": played.corrections}
-    pointers |= {"weights": played.weights, "sparse_weights": played.weights, "parameters": work.parameters}
-    for name, target in pointers.items():
-        if target is not None:
-            setattr(job, name, target)
-    if work.scouting:
-        job.context.buckets, job.context.scouting, job.review = Bucket.zeros(width, work.scouting), 1, 0
-    elif work.buckets is not None:
-        job.context.buckets, job.context.final_tags = work.buckets, work.final_tags
-    return job
+        yield states.take(slice(last - first))

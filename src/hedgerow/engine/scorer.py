@@ -1,15 +1,14 @@
-"""The losses of a combination, the mean, the median and each expert, in one pass over the forecasts."""
+"""The losses of a finished table: of the combination, the mean, the median and each expert."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hedgerow.engine.cells import BLOCK, Cells, Source, doubles, integers
-from hedgerow.engine.method import LARGE
-from hedgerow.lanes import Doubles, Integers, Record, Vector, total, where
+from hedgerow.arrays import Floats, Ints
+from hedgerow.engine.forecasts import BLOCK, ForecastMatrix, RowReader, doubles, integers
+from hedgerow.engine.recipe import LARGE
+from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, total, where
 from hedgerow.lanes.native import bind
 from hedgerow.losses import Loss
 from hedgerow.losses.judge import Judge
@@ -22,14 +21,16 @@ class Scorer(Record):
     outcomes: Doubles
     combined: Doubles
     parameters: Doubles
-    experts: Integers  # of each entry of sparse forecasts
-    by_row: Doubles  # five to a row: the mean, the median, then the losses of the combination and of those
-    by_expert: Doubles  # three to an expert: its rounds, its loss, and the combination's loss in them
+    groups: Integers
+    by_row: Doubles
+    counts: Rows
+    losses: Rows
+    regrets: Rows
     judge: Judge
-    forecasts: Source
+    forecasts: RowReader
     x: Vector
     awake: Vector
-    losses: Vector
+    work: Vector
 
     def run(self) -> None:
         for row in range(self.length):
@@ -52,42 +53,47 @@ class Scorer(Record):
         for i in range(3):
             f = self.by_row[5 * row + i - 1] if i else self.combined[row]
             self.by_row[5 * row + 2 + i] = self.judge.value(y, f)
-        self.judge.values(self.losses, y, self.x, self.awake)
-        source = self.forecasts
-        first, last = (source.starts[row], source.starts[row + 1]) if self.experts else (0, self.width)
-        for cell in range(first, last):
-            lane, expert = (source.lanes[cell], self.experts[cell]) if self.experts else (cell, cell)
-            if self.awake[lane]:
-                self.by_expert[3 * expert] += 1.0
-                self.by_expert[3 * expert + 1] += self.losses[lane]
-                self.by_expert[3 * expert + 2] += self.by_row[5 * row + 2]
+        self.judge.values(self.work, y, self.x, self.awake)
+        group = self.groups[row]
+        counts, losses, regrets = self.counts[group], self.losses[group], self.regrets[group]
+        counts += self.awake
+        losses += where(self.awake > 0.0, self.work, 0.0)
+        regrets += where(self.awake > 0.0, self.by_row[5 * row + 2] - self.work, 0.0)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`Scorer.by_row`, (rows, 5), NaN where nothing is scored; and `Scorer.by_expert`, (experts, 3)."""
+    """Attributes:
+    by_row: (rows, 5): the mean, the median, then the losses of the combination and of those two. NaN where
+        nothing is scored.
+    counts, losses, regrets: (groups, width): an expert's scored rows, its loss on them, and how much more
+        the combination lost.
+    """
 
-    by_row: NDArray[np.float64]
-    by_expert: NDArray[np.float64]
+    by_row: Floats
+    counts: Floats
+    losses: Floats
+    regrets: Floats
 
 
 def score(
     loss: Loss,
-    forecasts: Cells,
-    outcomes: Any,
-    combined: Any,
-    parameters: Any,
-    entry_experts: Any,
-    experts: int,
+    forecasts: ForecastMatrix,
+    outcomes: Floats,
+    combined: Floats,
+    parameters: Floats | None,
+    groups: Ints,
+    group_count: int,
 ) -> Scored:
-    scored = Scored(np.full((forecasts.length, 5), math.nan), np.zeros((experts, 3)))
+    """`groups` numbers each row that has a forecast."""
+    scored = Scored(np.full((forecasts.length, 5), math.nan), *np.zeros((3, group_count, forecasts.width)))
     scorer = Scorer.zeros(forecasts.width)
     functions = loss.attach(scorer.judge, forecasts.length * forecasts.width > LARGE)
     forecasts.attach(scorer.forecasts)
     scorer.length, scorer.outcomes, scorer.combined = forecasts.length, doubles(outcomes), doubles(combined)
-    scorer.parameters = None if parameters is None else doubles(parameters)
-    scorer.experts = None if entry_experts is None else integers(entry_experts)
-    scorer.by_row, scorer.by_expert = scored.by_row, scored.by_expert
+    scorer.parameters, scorer.groups = None if parameters is None else doubles(parameters), integers(groups)
+    for name, array in vars(scored).items():
+        setattr(scorer, name, array)
     bind(scorer, "run")()
     del functions
     return scored

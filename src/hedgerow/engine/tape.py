@@ -1,23 +1,25 @@
 """The order of events: which outcomes are learned before which forecasts."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from hedgerow.engine.cells import doubles, integers
+from hedgerow.arrays import Flags
+from hedgerow.engine.forecasts import doubles, integers
 from hedgerow.lanes import Doubles, Integers, Record
 from hedgerow.lanes.native import bind
+
+NEVER = 2**63 - 1
 
 
 class Tape(Record):
     """Rounds, stream after stream, each stream in the order of issue. Only `offsets` and `outcomes` are
-    required. Every array but the first two has one entry per position on the tape."""
+    required. Arrays have one entry for each position on the tape, unless they say otherwise."""
 
     streams: int
     delay: int  # without `known`: an outcome arrives after this many later forecasts
+    until: int  # the `cutoff` that holds once a stream's rounds have run out
     offsets: Integers  # where each stream starts, and the last one ends
-    resumed: Integers  # how many of each stream's first rounds an earlier run issued
+    resumed: Integers  # for each stream, how many of its first rounds an earlier run issued
     outcomes: Doubles  # NaN: nothing to learn
     order: Integers  # the row that holds the round's forecasts
     known: Integers  # an outcome may inform any round whose `cutoff` is at least this
@@ -26,17 +28,21 @@ class Tape(Record):
     origin: Integers
     queue: Integers  # the positions in the order of learning, if that differs
     slots: Integers  # where a round that outlives the run is kept, or −1
-    tags: Integers
-    reached: Integers  # for `longest_wait` to fill: the turn at which each stream's last forecast leaves it
+    hidden: Integers  # whether a round is only replayed, so that its weights are not written
+    reviews: Integers  # the rows whose current weights are wanted, if not just each stream's last,
+    review_offsets: Integers  # and where each stream's start
+    reached: Integers  # for `longest_wait` to fill: the turn at which each stream is saved
 
     def queued(self, turn: int) -> int:
         return self.queue[turn] if self.queue else turn
 
-    def is_due(self, turn: int, position: int) -> bool:
-        """Whether the outcome whose turn it is may inform the forecast at `position`."""
+    def is_due(self, turn: int, position: int, stop: int) -> bool:
+        """Whether the outcome whose turn it is may inform the forecast at `position`, or a stream's end."""
         waiting = self.queued(turn)
         if not self.known:
-            return waiting + self.delay < position
+            return position < stop and waiting + self.delay < position
+        if position == stop:
+            return self.known[waiting] <= self.until
         if self.released and self.released[waiting] > self.origin[position]:
             return False
         return waiting < position and self.known[waiting] <= self.cutoff[position]
@@ -46,39 +52,36 @@ class Tape(Record):
         longest = 0
         for stream in range(self.streams):
             turn, stop = self.offsets[stream], self.offsets[stream + 1]
-            for position in range(turn + (self.resumed[stream] if self.resumed else 0), stop + 1):
-                if position == stop and self.reached:
+            for position in range(turn + (self.resumed[stream] if self.resumed else 0), stop + 2):
+                if position > stop and self.reached:
                     self.reached[stream] = turn
-                while turn < position and (position == stop or self.is_due(turn, position)):
+                while turn < min(position, stop) and (position > stop or self.is_due(turn, position, stop)):
                     waiting = self.queued(turn)
                     is_known = self.outcomes[waiting] == self.outcomes[waiting]
                     if is_known and not (self.slots and self.slots[waiting] >= 0):
-                        longest = max(longest, position - waiting)
+                        longest = max(longest, min(position, stop) - waiting)
                     turn += 1
         return longest
 
 
-def make_tape(offsets: Any, outcomes: Any, delay: int = 0, **arrays: Any) -> Tape:
+def make_tape(
+    offsets: ArrayLike, outcomes: ArrayLike, delay: int = 0, until: int = -NEVER, **arrays: ArrayLike | None
+) -> Tape:
     tape = Tape.zeros(1)
-    tape.streams, tape.delay = len(offsets) - 1, delay
     tape.offsets, tape.outcomes = integers(offsets), doubles(outcomes)
+    tape.streams, tape.delay, tape.until = np.size(offsets) - 1, delay, until
     for name, array in arrays.items():
         if array is not None:
             setattr(tape, name, integers(array))
     return tape
 
 
-def changed(tape: Tape, **arrays: Any) -> Tape:
-    """A copy of `tape` with some of its arrays replaced."""
-    kept = {name: getattr(tape, name) for name in tape.fields if name != "streams"}
-    return make_tape(**kept | arrays)
-
-
-def unlearned(tape: Tape) -> NDArray[np.bool_]:
-    """For each position, whether its outcome is not yet due when its stream's rounds run out."""
-    probe = changed(tape, reached=np.zeros(tape.streams, np.int64))
-    bind(probe, "longest_wait")()
-    is_waiting = np.arange(len(tape.outcomes)) >= np.repeat(probe.reached, np.diff(tape.offsets))
+def unlearned(tape: Tape) -> Flags:
+    """For each position, whether its outcome is not yet due when its stream is saved."""
+    tape.reached = reached = np.zeros(tape.streams, np.int64)
+    bind(tape, "longest_wait")()
+    tape.reached = None
+    is_waiting: Flags = np.arange(len(tape.outcomes)) >= np.repeat(reached, np.diff(tape.offsets))
     if tape.queue is not None:
         is_waiting[tape.queue] = is_waiting.copy()
     return is_waiting

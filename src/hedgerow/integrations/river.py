@@ -7,7 +7,7 @@ from typing import Any, Self
 from hedgerow.errors import InputError, require
 from hedgerow.losses import LossLike
 from hedgerow.online import Combiner
-from hedgerow.rules import RuleLike
+from hedgerow.catalogue import RuleLike
 
 require("river", "river")
 

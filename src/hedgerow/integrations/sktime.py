@@ -11,7 +11,8 @@ from hedgerow.errors import InputError, require
 from hedgerow.losses import LossLike
 from hedgerow.online import Combiner
 from hedgerow.online.arguments import real_array
-from hedgerow.rules import Auto, RuleLike, as_rule
+from hedgerow.default import Auto
+from hedgerow.catalogue import RuleLike, as_rule
 
 require("sktime", "sktime")
 

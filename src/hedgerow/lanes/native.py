@@ -20,7 +20,7 @@ from hedgerow.watching import on_compile
 Entry = tuple[Callable[..., Any], Sequence[Any]]  # a function and its arguments' annotations
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_COMPILED_SOURCES = ("lanes", "rules", "engine", "losses")
+_COMPILED_SOURCES = ("lanes", "rules", "engine", "losses", "default")
 _DIGESTED = ("builtins.", *(f"hedgerow.{folder}." for folder in _COMPILED_SOURCES))
 _lock = threading.RLock()
 _engines: list[Any] = []  # machine code lives as long as the engine that loaded it

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import checks
-from hedgerow.engine.method import Method
+from hedgerow.engine.recipe import Recipe
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
-from hedgerow.rules import RuleLike
+from hedgerow.catalogue import RuleLike
 
 _PRIOR_RANGE = (1e-30, 1e30)
 
@@ -79,11 +79,11 @@ def named_prior(prior: Mapping[Any, float] | Sequence[float] | None) -> dict[Any
     return {name: checks.number(f"the prior of expert {name!r}", w, *_PRIOR_RANGE) for name, w in items}
 
 
-def game_method(rule: RuleLike) -> Method:
-    method = Method.of(rule, Linear(), gradient=False)
-    if not method.rule.plays_games:
-        raise InputError(f"{method.rule} combines forecasts, and cannot play on bare gains or losses")
-    return method
+def game_recipe(rule: RuleLike) -> Recipe:
+    recipe = Recipe.of(rule, Linear(), gradient=False)
+    if not recipe.rule.plays_games:
+        raise InputError(f"{recipe.rule} combines forecasts, and cannot play on bare gains or losses")
+    return recipe
 
 
 def one_of(gains: Any, losses: Any) -> tuple[str, Any, float]:

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from hedgerow import checks
 from hedgerow.certificate import Certificate
-from hedgerow.engine.cells import Cells
-from hedgerow.engine.method import Method
-from hedgerow.engine.run import Work, run
+from hedgerow.engine.forecasts import ForecastMatrix
+from hedgerow.engine.recipe import Recipe
+from hedgerow.engine.run import Output, Work, run
 from hedgerow.engine.tape import make_tape
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
-from hedgerow.online.arguments import game_method, one_of, prior_weights, real_array
-from hedgerow.rules import Hedge, MLPoly, RuleLike
+from hedgerow.online.arguments import game_recipe, one_of, prior_weights, real_array
+from hedgerow.rules import Hedge, MLPoly
+from hedgerow.catalogue import RuleLike
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,8 @@ def replay(
     x, y = _rounds("forecasts", forecasts), real_array("outcomes", outcomes)
     if y.shape != x.shape[:-1]:
         raise InputError(f"forecasts of shape {x.shape} need outcomes of shape {x.shape[:-1]}, not {y.shape}")
-    method = Method.of(rule, loss, gradient)
-    return _run(method, "forecasts", x, y, delay, awake, keep_weights, threads, prior)
+    recipe = Recipe.of(rule, loss, gradient)
+    return _run(recipe, "forecasts", x, y, delay, awake, keep_weights, threads, prior)
 
 
 def play(
@@ -100,7 +101,7 @@ def play(
     name, values, sign = one_of(gains, losses)
     x = _rounds(name, values)
     return _run(
-        game_method(rule), name, x, np.full(x.shape[:-1], sign), delay, awake, keep_weights, threads, prior
+        game_recipe(rule), name, x, np.full(x.shape[:-1], sign), delay, awake, keep_weights, threads, prior
     )
 
 
@@ -113,16 +114,16 @@ def _rounds(name: str, values: Any) -> NDArray[Any]:
     return x
 
 
-def _levels(awake: Any, shape: tuple[int, ...]) -> Cells:
+def _levels(awake: Any, shape: tuple[int, ...]) -> ForecastMatrix:
     levels = real_array("awake", awake)
     try:
-        return Cells.of_matrix(np.broadcast_to(levels, shape).reshape(-1, shape[-1]))
+        return ForecastMatrix.of_matrix(np.broadcast_to(levels, shape).reshape(-1, shape[-1]))
     except ValueError as error:
         raise InputError(f"awake levels of shape {levels.shape} do not fit the shape {shape}") from error
 
 
 def _run(
-    method: Method,
+    recipe: Recipe,
     name: str,
     x: NDArray[Any],
     y: NDArray[Any],
@@ -133,7 +134,7 @@ def _run(
     prior: Any,
 ) -> Run:
     *panel, rounds, experts = x.shape
-    method.check_width(experts)
+    recipe.check_width(experts)
 
     def place(row: int, expert: int | None) -> str:
         series = f"series {row // rounds}, " * len(panel)
@@ -145,21 +146,26 @@ def _run(
 
     offsets = rounds * np.arange((panel[0] if panel else 1) + 1)
     work = Work(
-        method,
+        recipe,
         make_tape(offsets, y.reshape(-1), checks.whole("delay", delay, 0)),
-        Cells.of_matrix(x.reshape(-1, experts)),
+        ForecastMatrix.of_matrix(x.reshape(-1, experts)),
         place,
-        levels=None if awake is None else _levels(awake, x.shape),
+        awake=None if awake is None else _levels(awake, x.shape),
         prior=None if prior is None else prior_weights(prior, experts),
         everyone=True,
     )
-    played = run(work, keep_weights, threads=threads)
-    rows, lanes = played.doubts.T
+    output = Output(
+        np.empty(y.size),
+        np.empty(y.size) if keep_weights and not recipe.rule.convex_weights else None,
+        np.empty((y.size, experts)) if keep_weights else None,
+    )
+    played = run(work, output, threads)
+    rows, columns = played.doubts.T
     return Run(
-        played.predictions.reshape(y.shape),
-        None if played.weights is None else played.weights.reshape(x.shape),
-        None if played.corrections is None else played.corrections.reshape(y.shape),
-        played.tally.weights.reshape(*panel, experts),
+        output.predictions.reshape(y.shape),
+        None if output.weights is None else output.weights.reshape(x.shape),
+        None if output.corrections is None else output.corrections.reshape(y.shape),
+        played.current.reshape(*panel, experts),
         played.tally.certificate([str(k) for k in range(experts)]),
-        np.column_stack([*(np.divmod(rows, max(rounds, 1)) if panel else [rows]), lanes]),
+        np.column_stack([*(np.divmod(rows, max(rounds, 1)) if panel else [rows]), columns]),
     )

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from hedgerow import checks
 from hedgerow.certificate import Certificate
-from hedgerow.engine.method import Method
+from hedgerow.engine.job import DOUBTED
+from hedgerow.engine.recipe import Recipe
 from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
 from hedgerow.online.arguments import by_name, named_prior, real_number
 from hedgerow.online.saving import flatten, restore
-from hedgerow.rules import RuleLike
+from hedgerow.catalogue import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 Forecasts = Mapping[Any, float | None] | Sequence[float | None] | NDArray[Any]
@@ -57,14 +58,15 @@ class Combiner:
         prior: Mapping[Any, float] | Sequence[float] | None = None,
         max_pending: int = 100_000,
     ) -> None:
-        method = Method.of(rule, loss, gradient)
-        self.rule, self.loss = method.rule, method.loss
+        recipe = Recipe.of(rule, loss, gradient)
+        self.rule, self.loss = recipe.rule, recipe.loss
         self._prior, self._max_pending = named_prior(prior), checks.whole("max_pending", max_pending, 1)
-        self._lanes: dict[Any, int] = {}
-        self._names: tuple[Any, ...] | None = None  # of all lanes, in order, if the stepper has no others
+        self._columns: dict[Any, int] = {}
+        self._names: tuple[Any, ...] | None = None  # of all columns, in order, if the stepper has no others
         self._pending: dict[Hashable, int] = {}
         self._free = [0]
-        self._stepper = Stepper.new(method, np.ones(1), everyone=False)
+        self._doubted: dict[int, list[int]] = {}  # by slot; to be read only if the round there has doubts
+        self._stepper = Stepper.new(recipe, np.ones(1), everyone=False)
         self._lock = threading.RLock()
 
     def predict(self, forecasts: Forecasts, key: Hashable = None, awake: Forecasts | None = None) -> float:
@@ -97,41 +99,41 @@ class Combiner:
         """What `predict` would return, leaving no trace: no round is opened and no expert joins."""
         with self._lock:
             stepper = self._stepper
-            before = stepper, self._lanes, self._names
+            before = stepper, self._columns, self._names
             state, pending, free = stepper.state.data.copy(), self._pending, self._free
             self._pending, self._free = {None: free[-1]}, free[-1:]
             try:
                 return self.predict(forecasts)
             finally:
-                self._stepper, self._lanes, self._names = before
+                self._stepper, self._columns, self._names = before
                 stepper.state.data[...], self._pending, self._free = state, pending, free
 
     def _predict_any(self, forecasts: Any, key: Hashable, awake: Any) -> float:
         named, levels = by_name("forecasts", forecasts), {} if awake is None else by_name("awake", awake)
-        if named and levels and named.keys().isdisjoint(levels) and self._lanes.keys().isdisjoint(levels):
+        if named and levels and named.keys().isdisjoint(levels) and self._columns.keys().isdisjoint(levels):
             raise InputError(
                 f"awake must be named like the forecasts, but {next(iter(levels))!r} is no expert"
             )
-        before = self._stepper, self._lanes, self._names
+        before = self._stepper, self._columns, self._names
         try:
-            if any(name not in self._lanes for name in named):
+            if any(name not in self._columns for name in named):
                 self._enrol(named)
             stepper, step = self._stepper, "issue_with_levels" if levels else "issue"
             stepper.x.fill(math.nan)
-            lanes = [self._lanes[name] for name in named]
-            stepper.x[lanes] = list(named.values())
+            columns = [self._columns[name] for name in named]
+            stepper.x[columns] = list(named.values())
             if levels:
-                stepper.awake[lanes] = [levels.get(name, 1.0) for name in named]
+                stepper.awake[columns] = [levels.get(name, 1.0) for name in named]
             return self._issue(getattr(stepper, step), step, key)
         except InputError:
-            self._stepper, self._lanes, self._names = before
+            self._stepper, self._columns, self._names = before
             raise
 
     def _enrol(self, names: Any) -> None:
-        everyone = tuple(dict.fromkeys([*self._lanes, *names]))
+        everyone = tuple(dict.fromkeys([*self._columns, *names]))
         prior = np.array([self._prior.get(name, 1.0) for name in everyone])
         self._stepper = self._stepper.resized(prior, len(self._stepper.rounds.data))
-        self._lanes, self._names = {name: lane for lane, name in enumerate(everyone)}, everyone
+        self._columns, self._names = {name: column for column, name in enumerate(everyone)}, everyone
 
     def _issue(self, issue: Any, step: str, key: Hashable) -> float:
         """Issue into a free slot, so that a fault spoils no waiting round."""
@@ -142,7 +144,9 @@ class Combiner:
             raise InputError(f"a key must be hashable, such as text or a date, not {key!r}") from None
         stepper.slot[0] = free[-1]
         if fault := issue():
-            raise stepper.error(step, fault, self._place)
+            if fault != DOUBTED:
+                raise stepper.error(step, fault, self._place)
+            self._doubted[free[-1]] = stepper.doubted(step)
         if replaced is not None:
             free.insert(-1, pending.pop(key))
         elif len(pending) >= self._max_pending:
@@ -175,15 +179,15 @@ class Combiner:
             f"; waiting: {waiting}" if waiting else ""
         )
 
-    def _place(self, row: int, lane: int | None) -> str:
-        return "the outcome" if lane is None else f"expert {list(self._lanes)[lane]!r}"
+    def _place(self, row: int, column: int | None) -> str:
+        return "the outcome" if column is None else f"expert {list(self._columns)[column]!r}"
 
     @property
     def weights(self) -> dict[Any, float]:
         """The weights that the latest round's experts would get now."""
         with self._lock:
             self._stepper.review()
-            return dict(zip(self._lanes, self._stepper.state.weights.tolist(), strict=False))
+            return dict(zip(self._columns, self._stepper.state.weights.tolist(), strict=False))
 
     @property
     def pending(self) -> list[Any]:
@@ -195,16 +199,16 @@ class Combiner:
         """For a waiting forecast: what was added to the weighted sum, and the discounted experts."""
         with self._lock:
             try:
-                round: Any = self._stepper.rounds.take(self._pending[key])
+                round = self._stepper.rounds.take(slot := self._pending[key])
             except (KeyError, TypeError):
                 raise InputError(self._no_such_round(key)) from None
-            doubted = round.doubted if "doubted" in round.fields else np.zeros(round.width)
-            return float(round.correction), [name for name, lane in self._lanes.items() if doubted[lane]]
+            names, doubted = list(self._columns), self._doubted.get(slot, []) if round.discounted else []
+            return float(round.correction), [names[column] for column in doubted]
 
     def certificate(self) -> Certificate:
         """The regret so far, and its bound."""
         with self._lock:
-            return self._stepper.tally().certificate([str(name) for name in self._lanes])
+            return self._stepper.tally().certificate([str(name) for name in self._columns])
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         with self._lock:
@@ -212,40 +216,42 @@ class Combiner:
             stream_layout, stream = flatten(stepper.state.take(None), "stream")
             round_layout, rounds = flatten(stepper.rounds.take(list(self._pending.values())), "rounds")
             settings = {
-                "names": list(self._lanes),
+                "names": list(self._columns),
                 "keys": list(self._pending),
                 "prior": list(self._prior.items()),
+                "doubted": [self._doubted.get(slot, []) for slot in self._pending.values()],
             }
         return settings | {"max_pending": self._max_pending} | stream_layout | round_layout, stream | rounds
 
     def __setstate__(self, parts: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
         settings, arrays = parts
-        method, names, keys = self._stepper.method, settings["names"], settings["keys"]
+        recipe, names, keys = self._stepper.recipe, settings["names"], settings["keys"]
         self._prior = named_prior(dict(settings["prior"]))
         self._max_pending = checks.whole("max_pending", settings["max_pending"], 1)
-        (state,) = restore(method.stream_type, max(len(names), 1), "stream", settings, arrays).data
-        rounds = restore(method.round_type, max(len(names), 1), "rounds", settings, arrays).data
+        (state,) = restore(recipe.stream_type, max(len(names), 1), "stream", settings, arrays).data
+        rounds = restore(recipe.round_type, max(len(names), 1), "rounds", settings, arrays).data
         self._pending, self._free = dict(zip(keys, range(len(rounds)), strict=True)), [len(rounds)]
+        self._doubted = {slot: columns for slot, columns in enumerate(settings["doubted"]) if columns}
         self._stepper = self._stepper.resized(np.ones(1), len(rounds) + 1)
         if names:
             self._enrol(names)
         self._stepper.state.data[...], self._stepper.rounds.data[:-1] = state, rounds
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.rule, self.loss, self._stepper.method.linearised), self._parts()
+        return type(self), (self.rule, self.loss, self._stepper.recipe.linearised), self._parts()
 
     def save(self, path: FilePath) -> None:
         """Write the state atomically, without pickle. Names and keys are text, numbers, dates or tuples."""
         settings, arrays = self._parts()
         settings |= {part: [_encode(item) for item in settings[part]] for part in ("names", "keys", "prior")}
-        save_archive(path, "combiner", self._stepper.method.settings() | settings, arrays)
+        save_archive(path, "combiner", self._stepper.recipe.settings() | settings, arrays)
 
     @classmethod
     def load(cls, path: FilePath, rule: RuleLike | None = None, loss: LossLike | None = None) -> Self:
         """Resume a saved combiner. `rule` and `loss` are needed only if they hold functions."""
         with opened_archive(path, "combiner") as (settings, arrays):
-            method = Method.resumed(settings, rule, loss)
-            combiner = cls(method.rule, method.loss, method.linearised)
+            recipe = Recipe.resumed(settings, rule, loss)
+            combiner = cls(recipe.rule, recipe.loss, recipe.linearised)
             settings |= {
                 part: [_decode(item) for item in settings[part]] for part in ("names", "keys", "prior")
             }
@@ -254,7 +260,7 @@ class Combiner:
 
     def __repr__(self) -> str:
         counts = (
-            f"{len(self._lanes)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
+            f"{len(self._columns)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
         )
         return f"Combiner(rule={self.rule}, loss={self.loss}): {counts}"
 

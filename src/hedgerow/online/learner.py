@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from hedgerow import checks
 from hedgerow.certificate import Certificate
-from hedgerow.engine.method import Method
+from hedgerow.engine.recipe import Recipe
 from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
-from hedgerow.online.arguments import game_method, one_of, prior_weights, real_array
+from hedgerow.online.arguments import game_recipe, one_of, prior_weights, real_array
 from hedgerow.online.saving import flatten, restore
-from hedgerow.rules import Hedge, RuleLike
+from hedgerow.rules import Hedge
+from hedgerow.catalogue import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 
@@ -29,10 +30,10 @@ class Learner:
     """
 
     def __init__(self, n: int, rule: RuleLike = Hedge(), prior: ArrayLike | None = None) -> None:  # noqa: B008
-        method = game_method(rule)
-        method.check_width(checks.whole("n", n, 1))
-        self.n, self.rule, self._lock = int(n), method.rule, threading.Lock()
-        self._stepper = Stepper.new(method, prior_weights(prior, n), everyone=True)
+        recipe = game_recipe(rule)
+        recipe.check_width(checks.whole("n", n, 1))
+        self.n, self.rule, self._lock = int(n), recipe.rule, threading.Lock()
+        self._stepper = Stepper.new(recipe, prior_weights(prior, n), everyone=True)
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -87,16 +88,16 @@ class Learner:
         with self._lock:
             layout, arrays = flatten(self._stepper.state.take(None), "stream")
         save_archive(
-            path, "learner", self._stepper.method.settings() | layout, arrays | {"prior": self._stepper.prior}
+            path, "learner", self._stepper.recipe.settings() | layout, arrays | {"prior": self._stepper.prior}
         )
 
     @classmethod
     def load(cls, path: FilePath, rule: RuleLike | None = None) -> Self:
         """Resume a saved learner. `rule` is needed only if it holds a schedule."""
         with opened_archive(path, "learner") as (settings, arrays):
-            method, prior = Method.resumed(settings, rule, Linear()), arrays["prior"]
-            (state,) = restore(method.stream_type, len(prior), "stream", settings, arrays).data
-            learner = cls(len(prior), method.rule, prior)
+            recipe, prior = Recipe.resumed(settings, rule, Linear()), arrays["prior"]
+            (state,) = restore(recipe.stream_type, len(prior), "stream", settings, arrays).data
+            learner = cls(len(prior), recipe.rule, prior)
             learner._stepper.state.data[...] = state
         return learner
 

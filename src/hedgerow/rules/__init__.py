@@ -1,9 +1,6 @@
 """The rules, one to a file."""
 
-from hedgerow.errors import InputError
-from hedgerow.named import parse
 from hedgerow.rules.adahedge import AdaHedge
-from hedgerow.rules.auto import Auto
 from hedgerow.rules.baselines import Mean, Median
 from hedgerow.rules.boa import BOA
 from hedgerow.rules.descent import OGD
@@ -25,7 +22,6 @@ __all__ = [
     "OGD",
     "RULES",
     "AdaHedge",
-    "Auto",
     "FixedShare",
     "FollowTheLeader",
     "Hedge",
@@ -40,13 +36,4 @@ __all__ = [
     "WeightedMajority",
 ]
 
-RuleLike = str | Rule
 RULES.update(ewa=Hedge, ftl=FollowTheLeader, mlpol=MLPoly)
-
-
-def as_rule(rule: RuleLike) -> Rule:
-    if isinstance(rule, str):
-        return parse(rule, "rule", RULES)
-    if not isinstance(rule, Rule):
-        raise InputError(f"rule must be a name or an object such as MLPoly(), not {rule!r}")
-    return rule

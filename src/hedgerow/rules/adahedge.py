@@ -44,4 +44,4 @@ class AdaHedge(Rule):
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         weigher = streams.forecaster.weigher
         head = weigher.temperature[:, None] * surprise(weigher)
-        return ledger_proof(weigher, head, "AdaHedge: Δ (1 + ln(1/π)/ln K) + the price of delay")
+        return ledger_proof(weigher, head, "AdaHedge: Δ (1 + ln(1/π)/ln K) + the measured costs")

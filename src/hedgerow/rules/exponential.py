@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.arrays import Flags, Floats
 from hedgerow.lanes import Vector, exp, largest, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.ledger import Accountable, ledger_proof, surprise
@@ -70,14 +71,23 @@ class Exponential(Accountable):
         self.refresh()
 
 
-def exponential_proof(weigher: Any, is_mixable: Any) -> Proof:
+def exponential_proof(weigher: Any, is_mixable: Flags) -> Proof:
     """The bound for non-increasing rates. Where the loss is exp-concave at a fixed rate and outcomes
     were on time, the potential never rises, and only the first term remains."""
     head = weigher.last_temperature[:, None] * surprise(weigher)
-    proof = ledger_proof(
-        weigher, head, "exponential weights: ln(1/π)/η + Σ min(s, ηs²/8) + the price of delay"
-    )
+    gaps = np.clip(_potential(weigher) - weigher.drift, 0.0, weigher.slack)
+    proof = ledger_proof(weigher, head, "exponential weights: ln(1/π)/η + the gaps + the measured costs", gaps)
     if np.all(is_mixable):
         proof = replace(proof, reason="exponential weights on an exp-concave loss: ln(1/π)/η")
     bounds = np.where(is_mixable[:, None], head + weigher.carried[:, None], proof.bounds)
-    return replace(proof, bounds=bounds, delay_cost=~is_mixable * proof.delay_cost)
+    return replace(proof, bounds=bounds, costs={"delay_cost": ~is_mixable[:, None] * proof.costs["delay_cost"]})
+
+
+def _potential(weigher: Any) -> Floats:
+    """(1/η) ln Σ π exp(ηR), rounded up. Less the drift, it is the sum of the gaps as they were."""
+    regret = np.where(weigher.prior > 0, weigher.regret, -np.inf)
+    lead, temperature = np.nan_to_num(regret.max(axis=1), neginf=0.0), weigher.last_temperature + TINY
+    with np.errstate(over="ignore"):
+        mass = (weigher.prior * np.exp((regret - lead[:, None]) / temperature[:, None])).sum(axis=1)
+    potential: Floats = lead + temperature * np.log((mass + TINY) / (weigher.mass + TINY))
+    return potential + 1e-9 * (abs(lead) + temperature)

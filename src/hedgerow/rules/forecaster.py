@@ -1,10 +1,37 @@
-"""What the engine plays: anything that issues a forecast for a round and later learns from it."""
+"""What the engine plays: anything that issues a forecast for a round and later learns from it.
 
-from typing import Any, ClassVar
+A rule whose series teach each other asks for pooling passes. The panel's distinct origins are its steps. In
+each pass every stream is played from its start, and adds to the `Sums` of the step at which each outcome
+falls due. The sums of all streams are then folded, in order, into that step's `Advice`. A pass may read the
+advice of earlier passes, and the final one reads all. Only the final pass's states and rounds are kept, so
+whatever a pooling pass reads of them must come out the same there. A lone series is played without a pool,
+so advice that stems from one series alone must not change that series' forecasts.
+"""
 
-from hedgerow.lanes import Integers, Record, Vector, where
+from typing import Annotated, Any, ClassVar
+
+from hedgerow.lanes import Integers, Outside, Record, Vector, compiled, rint, where
 from hedgerow.losses.judge import Judge
 from hedgerow.rules.weigher import Weigher
+
+_GRAIN = 2.0**24
+
+
+@compiled
+def exact(terms: Any) -> Any:
+    """Terms of moderate size, rounded so that their sums are the same in any order, on any machines."""
+    return rint(terms * _GRAIN) * (1.0 / _GRAIN)
+
+
+class Sums(Record):
+    """What the outcomes that fall due at one step add up to. Every field is a float, or a vector of them."""
+
+
+class Advice(Record):
+    """What the pool knows at one step. That of the latest step is saved."""
+
+    def fold(self, past: "Advice", sums: Sums, context: "Context") -> None:
+        """Fill in the fields of the pass `context.stage`, from the step before and this one's sums."""
 
 
 class Round(Record):
@@ -14,6 +41,7 @@ class Round(Record):
     correction: float  # the forecast less the weighted sum of the experts'
     issued_after: int  # this many outcomes had been learned
     issued_among: int  # and this many experts existed
+    discounted: int  # how many of its forecasts were doubted; set once it is issued
     x: Vector  # 0 where asleep
     awake: Vector
 
@@ -25,15 +53,25 @@ class Context(Record):
     loss: float  # of the forecast that was issued
     delay: int  # the outcomes learned between this round's forecast and its outcome
     row: int
-    tag: int  # a number that the caller attached to the row
+    horizons: Integers  # by row; unset outside tables
+    times: Integers
+    stage: int  # the pooling pass, from 1; 0 is the final pass
+    step: int  # in `advice` and `sums`: of the forecast being issued, or at which the outcome falls due
+    sums: Annotated[Any, Outside(Sums)]  # set in pooling passes
+    advice: Annotated[Any, Outside(Advice)]  # unset without a pool
     schedule_at: int
     next_rate: float  # what the schedule gives for the round after the one being learned
     doubts: Integers  # pairs of a row and an expert, or −1 for its outcome
     doubt_count: int
     doubt_room: int
+    is_quiet: int  # whether the forecast is only a preview, whose doubts are not reported
+    discounted: int  # forecasts doubted so far in the round being issued
     judge: Judge
     regret: Vector  # of that forecast against each expert, linearised if the user chose so
     work: Vector
+
+    def horizon(self) -> int:
+        return self.horizons[self.row] if self.horizons and self.row >= 0 else 1
 
     def regrets(self, out: Vector, y: float, f: float, x: Vector, awake: Any) -> None:
         """The linearised regrets of a forecast f."""
@@ -54,7 +92,10 @@ class Context(Record):
             self.plain_regrets(out, y, f, x, awake)
 
     def doubt(self, expert: int) -> None:
-        """Report a value of the current row as discounted."""
+        """Report a forecast of the current row as discounted, or with −1 its outcome."""
+        self.discounted += 1
+        if self.is_quiet:
+            return
         if self.doubt_count < self.doubt_room:
             self.doubts[2 * self.doubt_count] = self.row
             self.doubts[2 * self.doubt_count + 1] = expert
@@ -65,9 +106,15 @@ class Forecaster(Record):
     tailored = True  # a large rule says False: unrolled copies would take long to compile
     round_type: ClassVar[type[Round]] = Round
     context_type: ClassVar[type[Context]] = Context
+    sums_type: ClassVar[type[Sums]] = Sums
+    advice_type: ClassVar[type[Advice]] = Advice
 
     def admit(self, prior: Vector) -> None:
         """Experts have joined. `prior` is positive for all who exist now."""
+
+    def prepare(self, context: Any) -> None:
+        """Do the work that the rounds of one origin share. It may leave results in `context` for `issue`,
+        though not for `learn`. Calling it twice must be the same as once."""
 
     def issue(self, round: Any, context: Any, weights: Vector) -> float:
         """Write the weights and return the forecast, leaving the state as it is."""

@@ -136,7 +136,7 @@ class Hedge(Rule):
         if not isinstance(mixture, FixedRate):
             return proof
         temperature: Any = mixture.weigher.last_temperature + math.ulp(0.0)
-        rest: Any = mixture.weigher.local_norm / temperature + np.asarray(proof.delay_cost)
+        rest: Any = mixture.weigher.local_norm / temperature + proof.costs["delay_cost"][:, 0]
         rest[mixture.weigher.too_large != 0] = np.nan
         return replace(proof, local_norm=temperature[:, None] * surprise(mixture.weigher) + rest[:, None])
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.lanes import Vector
+from hedgerow.arrays import Floats
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.rule import Proof
 from hedgerow.rules.weigher import Weigher
@@ -23,13 +23,14 @@ class Accountable(Weigher):
         self.slack += span * min(1.0, span / (8.0 * self.temperature + TINY))
 
 
-def surprise(weigher: Any) -> Vector:
+def surprise(weigher: Any) -> Floats:
     """ln(1/π) for each stream and expert; 0 for an expert who does not exist."""
     mass = weigher.mass[:, None]
     return np.log(np.divide(mass, weigher.prior, out=np.ones(weigher.prior.shape), where=weigher.prior > 0))  # type: ignore[no-any-return]
 
 
-def ledger_proof(weigher: Any, head: Vector, reason: str) -> Proof:
-    """The bound `head` + drift + slack."""
+def ledger_proof(weigher: Any, head: Floats, reason: str, slack: Floats | None = None) -> Proof:
+    """The bound `head` + drift + slack; by default with the weigher's own slack."""
     drift = np.maximum(weigher.drift, 0.0)
-    return Proof(head + (drift + weigher.slack)[:, None], reason, drift)
+    slack = weigher.slack if slack is None else slack
+    return Proof(head + (drift + slack)[:, None], reason, {"delay_cost": drift[:, None]})

@@ -1,12 +1,10 @@
 """A rule as users hold it: frozen parameters, which know their state and their theorem."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from hedgerow import checks
+from hedgerow.arrays import Floats
 from hedgerow.losses import Loss
 from hedgerow.named import plain, spell
 from hedgerow.rules.forecaster import Forecaster, Mixture
@@ -20,18 +18,19 @@ class Proof:
     """What a theorem gives for each of several streams. NaN marks a stream that it does not cover.
 
     Attributes:
-        bounds: The limit on the regret against each expert, (streams, experts).
+        bounds: The limit on the regret against each expert, (streams, experts). With `mean_regret`, one
+            more column limits that.
         reason: The theorem, in words.
-        delay_cost: The part of the bounds that late outcomes caused, (streams,).
+        costs: The measured parts of the bounds, by their names in `Certificate`; like `bounds`, or one column.
         local_norm: A second limit, like `bounds`.
-        mean: The regret against the plain mean and its limit, (streams,) each.
+        mean_regret: The regret against the plain mean, (streams,).
     """
 
-    bounds: NDArray[np.float64]
+    bounds: Floats
     reason: str
-    delay_cost: NDArray[np.float64] | None = None
-    local_norm: NDArray[np.float64] | None = None
-    mean: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    costs: dict[str, Floats] = field(default_factory=dict)
+    local_norm: Floats | None = None
+    mean_regret: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ class Rule:
     linearised: ClassVar[bool] = False  # the default for `gradient`
     plays_games: ClassVar[bool] = True  # whether weights can be chosen without seeing forecasts
     convex_weights: ClassVar[bool] = True  # whether forecasts are weighted averages
+    spans_horizons: ClassVar[bool] = False  # whether one state serves all of a series' horizons and quantiles
     most_experts: ClassVar[int] = 2_000_000
     unproven: ClassVar[str] = "no published bound covers this rule in the form in which it is run"
 
@@ -61,6 +61,15 @@ class Rule:
 
     def simplified(self) -> "Rule":
         """The rule to run in this one's place, where parameters make it a special case of another."""
+        return self
+
+    @property
+    def passes(self) -> int:
+        """The pooling passes in which the series of a panel teach each other."""
+        return 0
+
+    def shared(self) -> "Rule":
+        """The rule to run where one set of weights serves several series or classes."""
         return self
 
     def forecaster(self, loss: Loss) -> type[Forecaster]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hedgerow.rules import RuleLike, as_rule
+from hedgerow.catalogue import RuleLike, as_rule
 from hedgerow.testing import agreement, soundness
 from hedgerow.testing.trial import Reference, Trial
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hedgerow.engine.method import LARGE
+from hedgerow.engine.recipe import LARGE
 from hedgerow.online import Combiner, Learner, play
 from hedgerow.testing.trial import EXPERTS, Trial, require, require_same, stream
 

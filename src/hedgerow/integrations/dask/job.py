@@ -28,7 +28,7 @@ from hedgerow.integrations.dask.sources import Answer, Source
 from hedgerow.integrations.dask.survey import Survey, survey
 from hedgerow.panel import Panel
 from hedgerow.panel.times import Timekeeper
-from hedgerow.rules import Auto
+from hedgerow.default import Auto
 from hedgerow.tables.entry import how_to_read
 from hedgerow.tables.roster import check_prior
 from hedgerow.tables.settings import Settings

@@ -13,22 +13,23 @@ from hedgerow.errors import InputError, StateError
 from hedgerow.lanes.callbacks import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
 from hedgerow.losses.judge import LIMIT
-from hedgerow.rules import Rule, RuleLike, as_rule
-from hedgerow.rules.forecaster import Forecaster, Round
+from hedgerow.catalogue import RuleLike, as_rule
+from hedgerow.rules import Rule
+from hedgerow.rules.forecaster import Context, Forecaster, Round
 from hedgerow.rules.rule import Proof
 
 LARGE = 300_000  # cells from which compiling a user's function pays
-Place = Callable[[int, int | None], str]  # words for a row's outcome, or for a lane's forecast in it
+Whereabouts = Callable[[int, int | None], str]  # words for a row's outcome, or for a column's forecast in it
 
 
 @dataclass(frozen=True)
-class Method:
+class Recipe:
     rule: Rule
     loss: Loss
     linearised: bool
 
     @classmethod
-    def of(cls, rule: RuleLike, loss: LossLike, gradient: bool | None = None) -> "Method":
+    def of(cls, rule: RuleLike, loss: LossLike, gradient: bool | None = None) -> "Recipe":
         chosen = as_rule(rule).simplified()
         if gradient not in (None, True, False):
             raise InputError(f"gradient must be True, False or None, not {gradient!r}")
@@ -42,8 +43,7 @@ class Method:
 
     @cached_property
     def _record_types(self) -> tuple[type[Stream], type[Job]]:
-        forecaster: Any = self.forecaster
-        return record_types(forecaster)
+        return record_types(self.forecaster)  # type: ignore[arg-type]
 
     @property
     def stream_type(self) -> type[Stream]:
@@ -52,6 +52,11 @@ class Method:
     @property
     def round_type(self) -> type[Round]:
         return self.forecaster.round_type
+
+    @property
+    def context_type(self) -> type[Context]:
+        kind: type[Context] = self._record_types[1].fields["context"][0].item
+        return kind
 
     def check_width(self, width: int) -> None:
         if width > self.rule.most_experts:
@@ -84,16 +89,16 @@ class Method:
             return "linearised regret limits true regret only for a convex loss: see CustomLoss(convex=True)"
         return self.rule.prove(streams, self.loss, self.linearised)
 
-    def explain(self, job: Job, fault: int, place: Place) -> BaseException:
+    def explain(self, job: Job, fault: int, place: Whereabouts) -> BaseException:
         """The error for a fault that `job.play` returned in this thread."""
         failure, round, position = last_failure(), job.spare, int(job.fault_at)
         if failure is not None and not isinstance(failure, Exception):
             return failure
         row = position if job.tape.order is None else int(job.tape.order[position])
         y, (low, high) = job.tape.outcomes[position], self.loss.limits
-        if fault == faults.BAD_LEVEL:
-            lane = int(np.argmin((round.awake >= 0) & (round.awake <= 1)))
-            return InputError(f"{place(row, lane)}: the awake level {round.awake[lane]:g} is not from 0 to 1")
+        if fault == faults.BAD_AWAKE:
+            column = int(np.argmin((round.awake >= 0) & (round.awake <= 1)))
+            return InputError(f"{place(row, column)}: the awake level {round.awake[column]:g} is not from 0 to 1")
         if fault == faults.BAD_RATE:
             given = failure or float(job.context.next_rate)
             return InputError(f"{place(row, None)}: the schedule's next rate must be above 0, not {given!r}")
@@ -102,12 +107,12 @@ class Method:
             is_outside = ~(abs(job.context.work if self.linearised else job.context.regret) <= LIMIT)
             if not is_outside.any() or abs(y) > 1e6 * abs(round.x).max():  # equal huge losses cancel
                 is_outside = round.awake > 0
-        lane = int(np.argmax(np.where(is_outside, abs(round.x), -1.0)))
+        column = int(np.argmax(np.where(is_outside, abs(round.x), -1.0)))
         is_everyone = np.all(is_outside | (round.awake == 0))
         blames_outcome = fault == faults.BAD_OUTCOME or (
-            fault == faults.BAD_LOSS and is_everyone and not abs(round.x[lane]) > max(1e6 * abs(y), 1e50)
+            fault == faults.BAD_LOSS and is_everyone and not abs(round.x[column]) > max(1e6 * abs(y), 1e50)
         )
-        where, value = (place(row, None), y) if blames_outcome else (place(row, lane), round.x[lane])
+        where, value = (place(row, None), y) if blames_outcome else (place(row, column), round.x[column])
         error = InputError(
             f"{where}: {value:g} is not {self.loss.needs}" + (f" ({failure!r})" if failure else "")
         )
@@ -121,27 +126,27 @@ class Method:
     @classmethod
     def resumed(
         cls, saved: dict[str, Any], rule: RuleLike | None, loss: LossLike | None, gradient: bool | None = None
-    ) -> "Method":
-        """The method of a saved state. What is given must match it; a function must be given again."""
+    ) -> "Recipe":
+        """The recipe of a saved state. What is given must match it; a function must be given again."""
         for name, given in (("rule", rule), ("loss", loss)):
             if given is None and "..." in saved[name]:
                 raise StateError(
                     f"the state's {name} is {saved[name]}, which holds a function: pass {name}= again"
                 )
         try:
-            method = cls.of(rule or saved["rule"], loss or saved["loss"], saved["gradient"])
+            recipe = cls.of(rule or saved["rule"], loss or saved["loss"], saved["gradient"])
         except InputError as error:
             raise StateError(f"the state cannot be resumed: {error}") from error
         for name, wanted in (
-            method.settings() | ({} if gradient is None else {"gradient": gradient})
+            recipe.settings() | ({} if gradient is None else {"gradient": gradient})
         ).items():
             if wanted != saved[name]:
                 raise StateError(f"the state was made with {name} {saved[name]}, not {wanted}")
-        return method
+        return recipe
 
     @classmethod
-    def shaped_like(cls, saved: dict[str, Any]) -> "Method":
-        """A method whose records are those of a saved state, with stand-ins for users' functions."""
+    def shaped_like(cls, saved: dict[str, Any]) -> "Recipe":
+        """A recipe whose records are those of a saved state, with stand-ins for users' functions."""
         rule = as_rule(saved["rule"].replace("rate=...", "rate=1"))
         rule = replace(rule, rate=lambda t: 1.0) if "..." in saved["rule"] else rule  # type: ignore[call-arg]
         return cls.of(rule, "square" if "..." in saved["loss"] else saved["loss"], saved["gradient"])

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hedgerow import checks
-from hedgerow.engine.method import Method
+from hedgerow.engine.recipe import Recipe
+from hedgerow.method.method import Method
 from hedgerow.errors import InputError, StateError
 from hedgerow.losses import Brier, Log, LossLike, Pinball, as_loss
 from hedgerow.online.arguments import named_prior
 from hedgerow.panel import Panel
-from hedgerow.rules import Auto, RuleLike, as_rule
+from hedgerow.catalogue import DEFAULT_RULE, RuleLike, as_rule
 
 _DEFAULTS = {"levels": [], "lag": 0, "by": "series", "prior": {}, "window": 100, "patience": 400}
 _BY_ALL = ("all", "pooled")
@@ -50,25 +51,28 @@ class Settings:
     def group_column(self) -> str | None:
         return None if self.by in ("series", "all") else str(self.by)
 
-    def shares_streams(self, part: Panel) -> bool:
-        """Whether one set of weights serves several rows at each time."""
-        return part.kind == "classes" or self.by != "series"
-
-    def method(self, part: Panel, is_main: bool, saved: dict[str, Any] | None) -> Method:
-        """The method for a part. `loss` applies to the main part; the others keep their kind's."""
-        rule, loss = self.rule or (None if saved else Auto()), self.loss if is_main else None
-        if isinstance(rule, Auto) and self.shares_streams(part):
-            rule = replace(rule, correct=False, pool=False)  # one row's errors say nothing of the next row's
-        if saved:
-            return Method.resumed(saved, rule, loss, self.gradient)
-        method = Method.of(rule or Auto(), loss or part.loss, self.gradient)
-        if part.kind == "quantile" and method.loss != Pinball():
+    def method(self, panel: Panel, is_main: bool = True) -> Method:
+        """`loss` and `levels` apply to a table's main panel; the others keep their kind's."""
+        rule, levels = as_rule(self.rule or DEFAULT_RULE), self.levels if is_main else []
+        rule = rule.shared() if panel.kind == "classes" or self.by != "series" else rule
+        recipe = Recipe.of(rule, (self.loss if is_main else None) or panel.loss, self.gradient)
+        if panel.kind == "quantile" and recipe.loss != Pinball():
             raise InputError(
-                f"quantiles are combined under the pinball loss of each level, not {method.loss}"
+                f"quantiles are combined under the pinball loss of each level, not {recipe.loss}"
             )
-        if part.kind == "classes" and not isinstance(method.loss, Log | Brier):
-            raise InputError(f"class probabilities are combined under log or brier loss, not {method.loss}")
-        return method
+        if panel.kind == "classes" and not isinstance(recipe.loss, Log | Brier):
+            raise InputError(f"class probabilities are combined under log or brier loss, not {recipe.loss}")
+        if levels and panel.kind != "point":
+            raise InputError(
+                "levels= puts intervals round point forecasts, and this table holds probabilistic ones"
+            )
+        return Method(recipe, self.lag, self.by, self.prior, levels)
+
+    def methods(self, panels: Mapping[str, Panel]) -> dict[str, Method]:
+        """For each of a back-test's panels, the first of which is the main one."""
+        for name in sorted(self.prior.keys() - {name for panel in panels.values() for name in panel.experts})[:1]:
+            raise InputError(f"the prior names {name!r}, which is not one of the table's experts")
+        return {name: self.method(panel, at == 0) for at, (name, panel) in enumerate(panels.items())}
 
 
 def _levels(levels: Any) -> list[float]:

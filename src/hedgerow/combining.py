@@ -10,7 +10,7 @@ from typing import Any
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
 from hedgerow.panel import Columns, Intake, prepare
-from hedgerow.rules import RuleLike
+from hedgerow.catalogue import RuleLike
 from hedgerow.storage import FilePath
 from hedgerow.tables.parts import combine_parts, next_state
 from hedgerow.tables.result import Result

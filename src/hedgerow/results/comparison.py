@@ -12,7 +12,9 @@ from hedgerow import checks
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike, Pinball
 from hedgerow.online.oracles import Kind, oracle
-from hedgerow.rules import RULES, Auto, Mean, Median, Rule, RuleLike, WeightedMajority, as_rule
+from hedgerow.rules import RULES, Mean, Median, Rule, WeightedMajority
+from hedgerow.default import Auto
+from hedgerow.catalogue import RuleLike, as_rule
 from hedgerow.storage import FilePath
 from hedgerow.tables.entry import understood
 from hedgerow.tables.plan import Plan, play

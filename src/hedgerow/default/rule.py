@@ -1,0 +1,83 @@
+"""The default rule's settings, and how its layers fit together."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hedgerow.default.net import BayesNet, Net
+from hedgerow.default.stack import PoolAdvice, PoolSums, Stack, StackContext, StackRound
+from hedgerow.errors import InputError
+from hedgerow.lanes import Vector
+from hedgerow.losses import Loss
+from hedgerow.rules.forecaster import Forecaster
+from hedgerow.rules.rule import Proof, Rule
+
+
+class Default(Forecaster):
+    """The net has no say in what the pool is told, so pooling passes leave it out."""
+
+    tailored = False
+    round_type, context_type, sums_type, advice_type = StackRound, StackContext, PoolSums, PoolAdvice
+
+    stack: Stack
+    net: Net
+
+    def admit(self, prior: Vector) -> None:
+        self.stack.admit(prior)
+        self.net.admit(prior)
+
+    def prepare(self, context: StackContext) -> None:
+        self.stack.prepare(context)
+
+    def issue(self, round: StackRound, context: StackContext, weights: Vector) -> float:
+        round.proposal = self.stack.issue(round, context, weights)
+        return round.proposal if context.stage else self.net.cover(round, context, weights)
+
+    def learn(self, round: StackRound, context: StackContext) -> None:
+        self.stack.learn(round, context)
+        if not context.stage:
+            self.net.learn(round, context)
+
+
+@dataclass(frozen=True)
+class Auto(Rule):
+    """The default: weights learned from the whole panel, a correction, and a guard against typing errors.
+
+    Its weights add up to 1, and the weighted sum plus a correction is the forecast.
+
+    Attributes:
+        inside: Keep the forecast within the range of the experts'.
+        correct: False leaves out the correction, so that the forecast is a weighted average.
+        pool: Whether the series of a table learn from each other.
+        guard: False takes every forecast and outcome at its word.
+    """
+
+    inside: bool = False
+    correct: bool = True
+    pool: bool = True
+    guard: bool = True
+    plays_games = convex_weights = False
+    spans_horizons = True
+
+    def __post_init__(self) -> None:
+        if self.forget:
+            raise InputError("auto chooses for itself how much to forget")
+        for name in ("inside", "correct", "pool", "guard"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
+
+    @property
+    def passes(self) -> int:
+        return 1 if self.pool else 0
+
+    def shared(self) -> Rule:
+        return replace(self, correct=False, pool=False)  # one row's errors say nothing of the next row's
+
+    def forecaster(self, loss: Loss) -> type[Forecaster]:
+        return Default.of(net=BayesNet) if loss.mixable_rate else Default
+
+    def start(self, forecaster: Any, loss: Loss) -> None:
+        forecaster.net.start(loss.mixable_rate)
+
+    def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
+        net: Net = streams.forecaster.net
+        return net.prove(streams.late == 0)

@@ -1,0 +1,150 @@
+"""A rule with everything that says how it meets a panel, and the order of the work."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from hedgerow.arrays import Flags, Floats
+from hedgerow.engine.pooling import advise
+from hedgerow.engine.recipe import Recipe
+from hedgerow.engine.run import check_room
+from hedgerow.method import intervals
+from hedgerow.method.census import Census
+from hedgerow.method.combination import MAIN, Combination, Learned
+from hedgerow.method.experts import ExpertIndex
+from hedgerow.method.leg import Pooling
+from hedgerow.method.plan import Plan, Track, WeightSets
+from hedgerow.method.progress import Progress, Wanted
+from hedgerow.method.revisions import Span, spans, superseded
+from hedgerow.method.schedule import Schedule, unit_key, weights_key
+from hedgerow.method.timing import Steps, timed
+from hedgerow.panel import Panel
+
+Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
+
+
+class Tasks:
+    """Does each step of a run at once. A cluster's subclass returns promises, which stand for the values."""
+
+    def call(self, step: Callable[Arguments, Value], *args: Arguments.args, **named: Arguments.kwargs) -> Value:
+        return step(*args, **named)
+
+    def merge(self, merged: Callable[[Sequence[Value]], Value], values: Sequence[Value]) -> Value:
+        """`merged` of all the values. It may be applied to some, and then to those results."""
+        return values[0] if len(values) == 1 else merged(values)
+
+    def fetch(self, value: Value) -> Value:
+        """The value itself, here and now."""
+        return value
+
+
+@dataclass(frozen=True)
+class Method:
+    """How panels are combined. See `combine` for `lag`, `by`, `prior` and `levels`."""
+
+    recipe: Recipe
+    lag: int = 0
+    by: str = "series"
+    prior: dict[str, float] = field(default_factory=dict)
+    levels: list[float] = field(default_factory=list)
+
+    @property
+    def recipes(self) -> dict[str, Recipe]:
+        """By output column."""
+        return {MAIN: self.recipe, **intervals.ends(self.levels)}
+
+    def run(self, panel: Panel, learned: Mapping[str, Learned] | None = None, wanted: Wanted = Wanted()) -> Combination:  # noqa: B008
+        """Combine a panel. With `learned`, go on from there: the rows that it names are not issued again."""
+        return self.run_pieces([panel], Tasks(), learned, wanted)[0]
+
+    def run_pieces(
+        self, pieces: Sequence[Panel], tasks: Tasks, learned: Mapping[str, Learned] | None, wanted: Wanted
+    ) -> list[Combination]:
+        """The same for a panel in pieces, which have the same experts and share no series or group."""
+        learned, passes = dict(learned or {}), self.recipe.rule.passes
+        start, fewest = learned.get(MAIN), 1 if wanted.learned or learned else 2  # series that need a pool
+        pools_from = None if not passes else 1 if len(pieces) > 1 else fewest
+        counts = [tasks.call(self._census, piece, learned, pools_from) for piece in pieces]
+        census = tasks.fetch(tasks.merge(Census.merged, counts))
+        is_sparse = census.is_sparse or (start is not None and start.experts.columns is not None)
+        pools, steps = passes and census.series >= fewest and not is_sparse, census.steps()
+        progress = [tasks.call(self._started, piece, census, learned, wanted) for piece in pieces]
+        latest = self._first_advice(start, census.experts) if pools else None
+        early = 0 if steps is None or start is None or start.moment is None else int(steps.at(start.moment))
+        order = list(spans(census.revisions, steps))
+        for span in order:
+            pooling = Pooling(span.first, min(max(early, span.first), span.stop), span.stop) if pools else None
+            progress = [tasks.call(Progress.entering, piece, span, pooling) for piece in progress]
+            advice = None
+            if pooling is not None and latest is not None:
+                advice = self._advice(progress, tasks, span, pooling, latest, census.experts)
+                latest = tasks.call(_latest, advice) if span.advances or span.is_last else latest
+            progress = [tasks.call(Progress.leaving, piece, span, advice) for piece in progress]
+        return [tasks.call(Progress.combination, p, self.levels, len(order) > 1, latest) for p in progress]
+
+    def _advice(
+        self, progress: list[Progress], tasks: Tasks, span: Span, pooling: Pooling, latest: Floats, width: int
+    ) -> Floats:
+        """The pooling passes: every piece collects, the sums are merged, and they are folded into advice."""
+        check_room(len(pooling), self.recipe.forecaster.advice_type.size(width), "origins to pool")
+        advice = tasks.call(_blank_advice, pooling, latest)
+        for stage in range(1, self.recipe.rule.passes + 1):
+            sums = [tasks.call(Progress.collected, piece, span, advice, stage) for piece in progress]
+            total = tasks.merge(_added, sums)
+            advice = tasks.call(advise, self.recipe, width, advice, total, stage, pooling.start + 1)
+        return advice
+
+    def _first_advice(self, start: Learned | None, width: int) -> Floats:
+        kind = self.recipe.forecaster.advice_type
+        if start is None or start.advice is None:
+            return kind.zeros(width).data
+        return kind(start.advice, start.experts.width).widened(width).data
+
+    def _census(self, panel: Panel, learned: dict[str, Learned], pools_from: int | None) -> Census:
+        experts = len({*panel.experts, *(learned[MAIN].experts.names if learned else [])})
+        unit = unit_key(panel.keys, self.by)
+        return Census.of(panel, _is_new(panel, learned), self.lag, unit, max(experts, 1), pools_from)
+
+    def _started(self, panel: Panel, census: Census, learned: dict[str, Learned], wanted: Wanted) -> Progress:
+        start, keys, steps = learned.get(MAIN), timed(panel, self.lag, self.by), census.steps()
+        is_new, key, unit = _is_new(panel, learned), weights_key(keys, panel.kind, self.by), unit_key(keys, self.by)
+        index = ExpertIndex([], max(census.widest, 1)) if start is None else start.experts
+        if start is not None and census.is_sparse and index.columns is None:
+            index = index.made_sparse(start.streams, self.recipe.stream_type(start.states, index.width).prior > 0)
+        units = keys[unit[0]] if census.is_sparse or index.columns is not None else None
+        index, forecasts = index.admitting(panel, units)
+        schedule = Schedule.of(panel, keys, unit if self.recipe.rule.spans_horizons else key, is_new)
+        tracks = {MAIN: Track.of(self.recipe, index, schedule, self.prior, start)}
+        if self.levels and (own := weights_key(keys, panel.kind, "series")) != schedule.streams.columns:
+            schedule = Schedule.of(panel, keys, own, is_new)
+        for name, recipe in intervals.ends(self.levels).items():
+            tracks[name] = Track.of(recipe, ExpertIndex([MAIN]), schedule, {}, learned.get(name))
+        old = superseded(panel, steps) if steps is not None and len(census.revisions) else None
+        plan = Plan(panel, keys, is_new, forecasts, tracks, steps, old)
+        return Progress.of(plan, WeightSets.of(tracks[MAIN].schedule, keys, key), wanted)
+
+
+def _is_new(panel: Panel, learned: dict[str, Learned]) -> Flags:
+    """Whether each row holds a forecast that has yet to be issued."""
+    is_new = panel.has_forecast.copy()
+    for one in learned.values():
+        is_new[one.rows] = False
+    return is_new
+
+
+def _blank_advice(pooling: Pooling, latest: Floats) -> Floats:
+    advice = np.zeros((len(pooling), len(latest)))
+    advice[pooling.start] = latest
+    return advice
+
+
+def _latest(advice: Floats) -> Floats:
+    """That of a span's last step."""
+    latest: Floats = advice[-2].copy()
+    return latest
+
+
+def _added(sums: Sequence[Floats]) -> Floats:
+    return sum(sums[1:], sums[0])

@@ -1,0 +1,126 @@
+"""A panel made ready to be played: timed, indexed and scheduled."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from hedgerow.arrays import Flags, Floats, Ints
+from hedgerow.engine.forecasts import ForecastMatrix
+from hedgerow.engine.recipe import Recipe
+from hedgerow.method.combination import Learned
+from hedgerow.method.experts import ExpertIndex
+from hedgerow.method.schedule import Schedule, ranks
+from hedgerow.method.timing import Steps
+from hedgerow.panel import Panel
+from hedgerow.panel.panel import issue_column
+
+
+@dataclass(frozen=True)
+class Track:
+    """One output column: its rule, its streams, and where they start from."""
+
+    recipe: Recipe
+    experts: ExpertIndex
+    schedule: Schedule
+    prior: Floats | None
+    start: Learned | None
+
+    @classmethod
+    def of(
+        cls,
+        recipe: Recipe,
+        experts: ExpertIndex,
+        schedule: Schedule,
+        prior: dict[str, float],
+        learned: Learned | None,
+    ) -> "Track":
+        """`learned` gains the streams and the experts that are new to it."""
+        if learned is not None:
+            schedule, places = schedule.beside(learned.streams)
+            old, width = learned.experts.width, experts.width
+            states = recipe.fresh(width).repeated(len(schedule)).data
+            states[places] = recipe.stream_type(learned.states, old).widened(width).data
+            rounds = recipe.round_type(learned.rounds, old).widened(width).data
+            learned = replace(learned, states=states, rounds=rounds)
+        return cls(recipe, experts, schedule, experts.prior(prior, schedule.streams), learned)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Attributes:
+    keys: The panel's, with `horizon` and `cutoff`.
+    is_new: For each row, whether this run issues it.
+    tracks: By output column. The first combines `forecasts`, and the others take its result.
+    steps: Those of the whole panel, if pooling or release dates need them.
+    superseded: See `revisions.superseded`.
+    """
+
+    panel: Panel
+    keys: pl.DataFrame
+    is_new: Flags
+    forecasts: ForecastMatrix
+    tracks: dict[str, Track]
+    steps: Steps | None
+    superseded: pl.DataFrame | None
+
+    @cached_property
+    def columns(self) -> dict[str, Floats | Ints]:
+        """The keys that tapes are made from, as arrays. `issue` is the origin, or failing that the time."""
+        keys = self.keys.with_columns(issue=issue_column(self.keys))
+        names = ["y", "time", "cutoff", "issue", "horizon", *["level"] * (self.panel.kind == "quantile")]
+        if "released" in keys.columns:
+            keys, names = keys.with_columns(pl.col("released").fill_null(-(2**62))), [*names, "released"]
+        return {name: keys[name].to_numpy() for name in names}
+
+    def issued_between(self, first: int, stop: int) -> Ints:
+        """The new rows of the steps from `first` up to `stop`."""
+        rows, bounds = self._by_step
+        return rows[bounds[first] : bounds[stop]]
+
+    @cached_property
+    def _by_step(self) -> tuple[Ints, Ints]:
+        assert self.steps is not None
+        rows = np.flatnonzero(self.is_new)
+        steps = self.steps.at(self.columns["issue"][rows])
+        order = np.argsort(steps)
+        return rows[order], np.searchsorted(steps[order], np.arange(len(self.steps) + 1))
+
+    def place(self, row: int, column: int | None) -> str:
+        """Words for a row's outcome, or for a forecast in it."""
+        if column is None:
+            return f"{self.panel.place(row, None)}, the outcome"
+        name = next(iter(self.tracks.values())).experts.at(self.keys, np.array([row]), np.array([column]))[0]
+        return self.panel.place(row, self.panel.experts.index(name))
+
+
+@dataclass(frozen=True)
+class WeightSets:
+    """The sets of weights of a schedule. Under a rule that spans horizons, one stream has several.
+
+    Attributes:
+        keys: The key of each, and its `stream`.
+        of_row: Each row's set.
+        latest: Each set's latest row; None if sets are streams.
+    """
+
+    keys: pl.DataFrame
+    of_row: Ints
+    latest: Ints | None
+
+    @classmethod
+    def of(cls, schedule: Schedule, keys: pl.DataFrame, key: list[str]) -> "WeightSets":
+        codes, of_row = schedule.stream_of_positions(), np.zeros(len(keys), np.int64)
+        if key == schedule.streams.columns:
+            of_row[schedule.rows] = codes
+            return cls(schedule.streams.with_columns(stream=np.arange(len(schedule))), of_row, None)
+        streams = codes
+        for name in key[schedule.streams.width :]:
+            own, count = ranks(keys[name].fill_null(0))
+            codes = codes * count + own[schedule.rows] if count > 1 else codes
+        codes, count = ranks(pl.Series(codes))
+        of_row[schedule.rows], last = codes, np.zeros(count, np.int64)
+        last[codes] = np.arange(len(codes))
+        latest = schedule.rows[last]
+        return cls(keys[latest].select(*key, stream=streams[last]), of_row, latest)

@@ -1,0 +1,162 @@
+"""One piece of a panel on its way through the spans of a run."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hedgerow.arrays import Floats, Ints
+from hedgerow.engine.forecasts import ForecastMatrix
+from hedgerow.engine.run import MOST_DOUBTS, Output, Played, collect, run
+from hedgerow.method import intervals
+from hedgerow.method.coherence import coherent
+from hedgerow.method.combination import MAIN, Combination, Learned
+from hedgerow.method.leg import Leg, Pooling
+from hedgerow.method.plan import Plan, WeightSets
+from hedgerow.method.revisions import Span
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a run is to keep, and the most `threads` that it may use.
+
+    Attributes:
+        weights_from: The first row whose weights to keep; None for none.
+        learned: Whether to keep what a later run can go on from.
+    """
+
+    weights_from: int | None = 0
+    learned: bool = False
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Each method may be a task on another machine. Only `output` is written in place, and always alike.
+
+    Attributes:
+        checkpoint: For each output column, what the next span starts from.
+        output, ends: What has been issued so far.
+        legs: Those of the span that is being played.
+    """
+
+    plan: Plan
+    sets: WeightSets
+    wanted: Wanted
+    checkpoint: dict[str, Learned | None]
+    output: Output
+    ends: dict[str, Floats]
+    legs: dict[str, Leg] = field(default_factory=dict)
+    doubts: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    doubt_count: int = 0
+    played: Played | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, sets: WeightSets, wanted: Wanted) -> "Progress":
+        rows, keeps = len(plan.keys), wanted.weights_from is not None
+        corrects = keeps and not plan.tracks[MAIN].recipe.rule.convex_weights
+        output = Output(
+            np.full(rows, np.nan), np.zeros(rows) if corrects else None, plan.forecasts.zeros() if keeps else None
+        )
+        ends = {name: np.full(rows, np.nan) for name in plan.tracks if name != MAIN}
+        return cls(plan, sets, wanted, {name: track.start for name, track in plan.tracks.items()}, output, ends)
+
+    def entering(self, span: Span, pooling: Pooling | None) -> "Progress":
+        saves = span.advances or (span.is_last and self.wanted.learned)
+        legs = {
+            name: Leg.of(self.plan, track, self.checkpoint[name], span, pooling if name == MAIN else None, saves)
+            for name, track in self.plan.tracks.items()
+        }
+        return replace(self, legs=legs)
+
+    def collected(self, span: Span, advice: Floats, stage: int) -> Floats:
+        """This piece's sums in a pooling pass."""
+        work = self.legs[MAIN].work(self.plan, self.plan.forecasts, advice)
+        return collect(work, stage, self.wanted.threads, span.is_last)
+
+    def leaving(self, span: Span, advice: Floats | None) -> "Progress":
+        """After the span's final pass."""
+        main, rows = self.legs[MAIN], len(self.plan.keys)
+        is_replayed = main.arrays.get("hidden")
+        values = self.output.predictions if is_replayed is None else np.empty(rows)
+        work = main.work(self.plan, self.plan.forecasts, advice, **self._extras(span))
+        output, saves = replace(self.output, predictions=values), main.pending is not None
+        played = {MAIN: run(work, output, self.wanted.threads, saves, span.is_last)}
+        if is_replayed is not None:
+            shown = self._shown(main)
+            self.output.predictions[shown] = values[shown]
+        for name, issued in self.ends.items():
+            leg, output = self.legs[name], Output(np.empty(rows), np.empty(rows))
+            work = leg.work(self.plan, ForecastMatrix.of_matrix(values[:, None]), None)
+            played[name], shown = run(work, output, self.wanted.threads, saves, False), self._shown(leg)
+            assert output.corrections is not None
+            issued[shown] = output.predictions[shown] + 0.0 * output.corrections[shown]  # NaN at first
+        checkpoint = {name: self.legs[name].learned(played[name]) for name in played if saves}
+        doubts, count = played[MAIN].doubts, played[MAIN].doubt_count
+        if not (span.advances or span.is_last):  # its outcomes will be learned again
+            doubts = doubts[doubts[:, 1] >= 0]
+            count = len(doubts)
+        return replace(
+            self,
+            checkpoint=self.checkpoint | checkpoint,
+            legs={},
+            doubts=np.concatenate([self.doubts, doubts])[:MOST_DOUBTS],
+            doubt_count=self.doubt_count + count,
+            played=played[MAIN] if span.is_last else None,
+        )
+
+    def _shown(self, leg: Leg) -> Ints:
+        """The rows that a leg issues for the first time."""
+        is_shown = self.plan.is_new[leg.schedule.rows]
+        if leg.start is not None:
+            is_shown &= ~np.isin(leg.schedule.rows, leg.start.rows, kind="table")
+        return leg.schedule.rows[is_shown & ~leg.arrays["hidden"] if "hidden" in leg.arrays else is_shown]
+
+    def _extras(self, span: Span) -> dict[str, Ints]:
+        """More arrays for the main tape: whose weights not to write, and whose to find at the end."""
+        leg, extras = self.legs[MAIN], {}
+        if self.wanted.weights_from:
+            extras["hidden"] = (leg.schedule.rows < self.wanted.weights_from) | leg.arrays.get("hidden", False)
+        if span.is_last and self.sets.latest is not None:
+            offsets = np.searchsorted(self.sets.keys["stream"].to_numpy(), np.arange(len(leg.schedule) + 1))
+            extras |= {"reviews": self.sets.latest, "review_offsets": offsets}
+        return extras
+
+    def combination(self, levels: list[float], is_revised: bool, advice: Floats | None) -> Combination:
+        """Once the last span has been left, with the latest `advice`."""
+        plan, played, main, output = self.plan, self.played, self.plan.tracks[MAIN], self.output
+        assert played is not None
+        columns = {MAIN: coherent(plan.panel.kind, plan.keys, output.predictions), **self.ends}
+        intervals.nest(columns, levels, main.recipe.loss.limits)
+        unsorted, corrections = None if plan.panel.kind == "point" else output.predictions, output.corrections
+        if unsorted is not None and output.weights is not None:
+            corrections = columns[MAIN] - unsorted + (0.0 if corrections is None else corrections)
+        return Combination(
+            plan.panel.kind,
+            plan.panel.clock,
+            plan.keys,
+            main.recipe,
+            levels,
+            main.experts,
+            plan.forecasts,
+            columns,
+            unsorted,
+            output.weights,
+            corrections,
+            self.sets.keys,
+            self.sets.of_row,
+            played.current,
+            main.schedule.streams,
+            played.tally,
+            is_revised,
+            self.doubts[np.lexsort(self.doubts.T[::-1])],
+            self.doubt_count,
+            self._learned(advice) if self.wanted.learned else None,
+        )
+
+    def _learned(self, advice: Floats | None) -> dict[str, Learned]:
+        learned = {name: one for name, one in self.checkpoint.items() if one is not None}
+        start, steps = self.plan.tracks[MAIN].start, self.plan.steps
+        if advice is None or steps is None:
+            return learned
+        moments = [*steps.moments[-1:].tolist(), *([] if start is None or start.moment is None else [start.moment])]
+        return learned | {MAIN: replace(learned[MAIN], advice=advice, moment=max(moments, default=None))}
