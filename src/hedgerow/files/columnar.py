@@ -1,5 +1,6 @@
 """Parquet and Arrow files, which carry their own types."""
 
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
@@ -8,7 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.formats import format_of
-from hedgerow.files.loaded import Loaded, Reading, check_size, refusing_damage, stacked
+from hedgerow.files.loaded import Loaded, Reading, check_size, counted, refusing_damage, stacked
 from hedgerow.files.typed import typed_columns
 
 
@@ -62,4 +63,4 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def _numbered(frame: pl.DataFrame, name: str) -> Loaded:
-    return Loaded(frame, name, lambda row: f"row {row + 1} of {name}")
+    return Loaded(frame, name, partial(counted, 1, name))

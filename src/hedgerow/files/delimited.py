@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import polars as pl
@@ -44,16 +45,17 @@ def read_delimited(text: str, name: str, reading: Reading) -> Loaded:
     )
     body = _parse(data, separator, width, fractional, name, skipped)
     texts = body.select(pl.selectors.string()) if b'"' in data else pl.DataFrame()
-
-    def place(row: int) -> str:
-        breaks = sum(int(c.head(row).str.count_matches("\n", literal=True).sum()) for c in texts)
-        return f"line {skipped + row + breaks + 1} of {name}"
-
+    place = partial(_line, texts, skipped, name)
     for column in body.get_columns()[len(names) :]:
         if (filled := column.str.contains(r"\S")).any():
             raise _too_long(place(filled.arg_true()[0]), len(names), separator)
     doubtful = separator != "," and any("," in c and is_numeric(c) for row in rows for c in row)
     return table_in(body, names, name, place, reading, None if doubtful else _USUAL_DECIMAL[separator])
+
+
+def _line(texts: pl.DataFrame, skipped: int, name: str, row: int) -> str:
+    breaks = sum(int(c.head(row).str.count_matches("\n", literal=True).sum()) for c in texts)
+    return f"line {skipped + row + breaks + 1} of {name}"
 
 
 def _head(text: str) -> Iterator[str]:

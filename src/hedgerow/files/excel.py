@@ -4,13 +4,14 @@ import io
 import math
 import zipfile
 from datetime import date, datetime
+from functools import partial
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from hedgerow.errors import InputError, require
 from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
-from hedgerow.files.loaded import MAX_TEXT_BYTES, Loaded, Reading, listed, quoted, refusing_damage
+from hedgerow.files.loaded import MAX_TEXT_BYTES, Loaded, Reading, counted, listed, quoted, refusing_damage
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _DATETIME = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
@@ -33,10 +34,7 @@ def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
         raise InputError(f"sheet {quoted(sheet)} of {name} is empty")
     start, names = find_header(text.head(HEAD_ROWS).rows())
     body = pl.DataFrame([_exact(*pair) for pair in zip(text[start:], numbers[start:], strict=True)])
-
-    def place(row: int) -> str:
-        return f"row {start + row + 1} of sheet {quoted(sheet)} of {name}"
-
+    place = partial(counted, start + 1, f"sheet {quoted(sheet)} of {name}")
     found = table_in(body, names, name, place, reading._replace(decimal=None), ".")
     return found._replace(frame=pl.DataFrame([_dated(column) for column in found.frame]))
 

@@ -1,13 +1,14 @@
 """Finds the table in a grid of cells, among titles, blank rows, totals and notes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
-from hedgerow.files.loaded import Loaded, Reading, frame_of
+from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, frame_of
 from hedgerow.files.typed import tidy_text, typed_columns
 
 HEAD_ROWS = 60  # the header is looked for among this many rows
@@ -42,7 +43,7 @@ def table_in(
     body: pl.DataFrame,
     names: list[str],
     name: str,
-    place: Callable[[int], str],
+    place: Place,
     reading: Reading,
     decimal: str | None,
 ) -> Loaded:
@@ -61,11 +62,7 @@ def table_in(
         kept = pl.int_range(frame.height, eager=True).filter(
             ~pl.int_range(frame.height, eager=True).is_in(extra)
         )
-        frame, inner = frame[kept], place
-
-        def place(row: int) -> str:
-            return inner(kept[row])
-
+        frame, place = frame[kept], partial(among_rows, place, kept)
     return Loaded(frame_of(typed_columns(frame.get_columns(), reading, decimal, place), name), name, place)
 
 

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CELLS = 20_000_000_000
 MAX_TEXT_BYTES = 8 << 30
+
+Place = Callable[[int], str]  # words for where a row stands; it must pickle, so it is never a closure
 
 
 class Reading(NamedTuple):
@@ -33,7 +36,7 @@ class Loaded(NamedTuple):
 
     frame: pl.DataFrame
     name: str
-    place: Callable[[int], str]
+    place: Place
 
 
 def check_size(rows: int, columns: int, name: str) -> None:
@@ -95,10 +98,22 @@ def stacked(pieces: list[Loaded], name: str) -> Loaded:
     """Several files as one table, whose rows still know their file."""
     starts = [0, *accumulate(piece.frame.height for piece in pieces)]
     check_size(starts[-1], len({column for piece in pieces for column in piece.frame.columns}), name)
-
-    def place(row: int) -> str:
-        at = bisect_right(starts, row) - 1
-        return pieces[at].place(row - starts[at])
-
+    place = partial(among_files, [piece.place for piece in pieces], starts)
     with refusing_damage(name, "one table"):
         return Loaded(pl.concat([piece.frame for piece in pieces], how="diagonal_relaxed"), name, place)
+
+
+def counted(first: int, name: str, row: int) -> str:
+    """The place of a row in a file whose first row has the number `first`."""
+    return f"row {first + row} of {name}"
+
+
+def among_rows(place: Place, rows: pl.Series, row: int) -> str:
+    """The place of a row in a selection of `rows`."""
+    return place(rows[row])
+
+
+def among_files(places: list[Place], starts: list[int], row: int) -> str:
+    """The place of a row in several files, one after another."""
+    at = bisect_right(starts, row) - 1
+    return places[at](row - starts[at])

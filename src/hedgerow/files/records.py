@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -27,7 +28,11 @@ def read_records(text: str, name: str, reading: Reading) -> Loaded:
         columns = [_column(key, [record.get(key) for _, record in found]) for key in keys]
     columns = [tidy_text(c) if c.dtype == pl.String and reading.is_id(c.name) else c for c in columns]
     starts = [start for start, _ in found]
-    return Loaded(frame_of(columns, name), name, lambda row: _line(text, starts[row], name))
+    return Loaded(frame_of(columns, name), name, partial(_place, text, starts, name))
+
+
+def _place(text: str, starts: list[int], name: str, row: int) -> str:
+    return _line(text, starts[row], name)
 
 
 def _line(text: str, at: int, name: str) -> str:
