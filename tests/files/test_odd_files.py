@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from hedgerow.errors import InputError
 from hedgerow.files import write_table
-from hedgerow.panel import prepare, read_vectors
+from hedgerow.panel import read, read_vectors
 
 seeded = settings(
     max_examples=int(os.environ.get("HEDGEROW_FUZZ_EXAMPLES", "60")),
@@ -39,9 +39,9 @@ COLUMNS = [
 ]
 
 
-def outcome_of(read, source, **options):
+def outcome_of(reader, *arguments, **options):
     try:
-        return read(source, **options)
+        return reader(*arguments, **options)
     except InputError as error:
         message = str(error)
     assert message
@@ -53,14 +53,14 @@ def check_whole(intake):
     """Whatever was accepted keeps the contract, and can be finished."""
     if intake is None:
         return
-    for part in intake.parts.values():
-        assert (part.keys["time"].dtype, part.keys["y"].dtype) == (pl.Int64, pl.Float64)
-        assert not part.keys["time"].has_nulls()
-        assert len(set(part.experts)) == len(part.experts)
-        if part.experts and part.wide is not None:
-            assert part.wide.shape == (part.keys.height, len(part.experts))
-        intake.clock.shift(part.keys["time"], 1)
-    answers = {name: {"combined": np.zeros(part.keys.height)} for name, part in intake.parts.items()}
+    for panel in intake.panels.values():
+        assert (panel.keys["time"].dtype, panel.keys["y"].dtype) == (pl.Int64, pl.Float64)
+        assert not panel.keys["time"].has_nulls()
+        assert len(set(panel.experts)) == len(panel.experts)
+        if panel.experts and panel.wide is not None:
+            assert panel.wide.shape == (panel.keys.height, len(panel.experts))
+        intake.schema.clock.shift(panel.keys["time"], 1)
+    answers = {name: {"combined": np.zeros(panel.keys.height)} for name, panel in intake.panels.items()}
     assert len(intake.finish(answers)) > 0
 
 
@@ -87,7 +87,7 @@ def test_damaged_tables(tmp_path, extension, edits):
     if extension == "parquet":  # only cut short: Polars aborts the process on a page of negative size
         edits = [(where, 10**6, inserted) for where, _, inserted in edits]
     path.write_bytes(damage(path.read_bytes(), edits))
-    check_whole(outcome_of(prepare, path))
+    check_whole(outcome_of(read, path, {}))
 
 
 @seeded
@@ -106,7 +106,7 @@ def test_odd_text(tmp_path, data, separator, resuming):
     row = st.lists(st.sampled_from(CELLS), min_size=len(names) - 1, max_size=len(names))
     rows = [names, *data.draw(st.lists(row, max_size=4))]
     (tmp_path / "f.csv").write_text("\n".join(map(separator.join, rows)), encoding="utf-8")
-    check_whole(outcome_of(prepare, tmp_path / "f.csv", outcome_optional=resuming))
+    check_whole(outcome_of(read, tmp_path / "f.csv", {}, resuming=resuming))
     found = outcome_of(read_vectors, tmp_path / "f.csv")
     assert found is None or np.isfinite(found[0]).all()
 
@@ -120,7 +120,7 @@ FRAMES = st.dictionaries(st.sampled_from(NAMES), st.sampled_from(COLUMNS), max_s
 @given(table=FRAMES, outcomes=st.none() | FRAMES, pandas=st.booleans(), resuming=st.booleans())
 def test_odd_frames(table, outcomes, pandas, resuming):
     table = table.to_pandas() if pandas else table
-    check_whole(outcome_of(prepare, table, outcomes=outcomes, outcome_optional=resuming))
+    check_whole(outcome_of(read, table, {"outcomes": outcomes}, resuming=resuming))
 
 
 @seeded
@@ -143,11 +143,11 @@ def test_any_spelling_is_read_right_or_called_ambiguous(
     ]
     (tmp_path / "f.csv").write_text(title + "\r\n".join(map(marks[0].join, rows)), encoding="utf-8")
     try:
-        intake = prepare(tmp_path / "f.csv")
+        intake = read(tmp_path / "f.csv", {})
     except InputError as error:
         if "could have" not in str(error):
             raise
         return
-    part = intake.parts["point"]
-    assert intake.clock.times(part.keys["time"]).dt.date().to_list() == days
-    assert part.wide["a"].to_list() == numbers
+    panel = intake.panels["point"]
+    assert intake.schema.clock.times(panel.keys["time"]).dt.date().to_list() == days
+    assert panel.wide["a"].to_list() == numbers

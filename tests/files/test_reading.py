@@ -9,7 +9,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import loaded, read_table
-from hedgerow.panel import prepare
+from hedgerow.panel import read
 
 CLEAN = "series,time,y,a\n06,2024-01-01,1234.5,-2.25\n06,2024-01-02,7,\n12,2024-01-01,0.5,3.0\n"
 ROWS = [("06", "2024-01-01", 1234.5, -2.25), ("06", "2024-01-02", 7.0, None), ("12", "2024-01-01", 0.5, 3.0)]
@@ -60,7 +60,7 @@ def test_files_as_people_save_them(tmp_path, way):
 )
 def test_ids_keep_their_spelling(tmp_path, ids):
     path = saved(tmp_path, "series,time,y,a\n" + "".join(f"{name},0,1,2\n" for name in ids))
-    assert prepare(path).parts["point"].keys["series"].to_list() == ids
+    assert read(path, {}).panels["point"].keys["series"].to_list() == ids
 
 
 def test_a_late_fraction_or_code_decides_the_type(tmp_path):
@@ -98,7 +98,7 @@ def test_ambiguous_marks_and_encodings_name_their_option(tmp_path):
 )
 def test_errors_name_the_line_in_the_file(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
-        prepare(saved(tmp_path, content, "f.csv" if content[:1] != "{" else "f.jsonl"))
+        read(saved(tmp_path, content, "f.csv" if content[:1] != "{" else "f.jsonl"), {})
 
 
 def test_absent_file_and_limits(tmp_path, monkeypatch):
@@ -149,7 +149,7 @@ def test_excel_as_people_lay_it_out(tmp_path):
     assert read_table(path, sheet="two").rows() == read_table(path, sheet=2).rows() == expected
     save("One", last="12 MW")
     with pytest.raises(InputError, match="row 7 of sheet 'One'"):
-        prepare(path)
+        read(path, {})
 
 
 def test_a_stray_comma_does_not_make_points_thousands(tmp_path):

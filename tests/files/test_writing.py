@@ -8,7 +8,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import check_target, read_table, write_table
-from hedgerow.panel import prepare
+from hedgerow.panel import read
 
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "{=1}", "http://example.com"]
 
@@ -19,7 +19,7 @@ def test_round_trip(tmp_path, extension, zone):
     times = pl.Series([datetime(2024, 3, 31, 1, 30), datetime(2024, 3, 31, 3, 30)]).dt.replace_time_zone(zone)
     frame = pl.DataFrame({"series": ["06", 'é,"x"'], "time": times, "y": [1.5, None], "a": [-3, 4]})
     write_table(frame, tmp_path / f"f.{extension}")
-    ours, theirs = (prepare(table).parts["point"] for table in (frame, tmp_path / f"f.{extension}"))
+    ours, theirs = (read(table, {}).panels["point"] for table in (frame, tmp_path / f"f.{extension}"))
     assert theirs.keys.equals(ours.keys)
     assert theirs.wide.equals(ours.wide)
 

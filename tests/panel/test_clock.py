@@ -5,15 +5,15 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.panel import Clock, prepare
+from hedgerow.panel import Clock, Schema, read
 
 
-def read(times, origins=None, **options):
+def timed(times, origins=None, clock=None, **options):
     table = pl.DataFrame({"time": times}).with_columns(y=1.0, a=2.0)
     if origins is not None:
         table = table.with_columns(origin=pl.Series(origins))
-    intake = prepare(table, **options)
-    return intake.clock, intake.parts["point"].keys
+    intake = read(table, options, clock and Schema(clock))
+    return intake.schema.clock, intake.panels["point"].keys
 
 
 def ticks(*moments):
@@ -48,7 +48,7 @@ def ticks(*moments):
     ],
 )
 def test_unit_from_a_single_origin(origin, times, unit, horizons):
-    clock, keys = read(times, [origin] * len(times))
+    clock, keys = timed(times, [origin] * len(times))
     assert clock.unit == unit
     assert clock.horizon(keys["origin"], keys["time"]).to_list() == horizons
 
@@ -70,9 +70,9 @@ def test_first_day_and_whole_history_agree(zone, step, unit, start):
     every = step.replace("end", "1mo")
     times = pl.datetime_range(start, datetime(2024, 1, 1), every, time_zone=zone, eager=True)
     times = times.dt.month_end() if step == "end" else times
-    whole, keys = read(times[2:], times[:-2])
-    first, _ = read(times[1:3], times[[0, 0]])
-    assert whole.unit == first.unit == read(times)[0].unit == unit
+    whole, keys = timed(times[2:], times[:-2])
+    first, _ = timed(times[1:3], times[[0, 0]])
+    assert whole.unit == first.unit == timed(times)[0].unit == unit
     for clock in (whole, first):
         assert set(clock.horizon(keys["origin"], keys["time"])) == {2}
         assert clock.shift(keys["origin"], 2).to_list() == keys["time"].to_list()
@@ -84,23 +84,23 @@ def test_first_day_and_whole_history_agree(zone, step, unit, start):
 
 def test_sparse_windows_keep_the_unit_of_their_horizon():
     origins = [date(2024, 1, 1) + timedelta(weeks=n) for n in range(5)]
-    assert read([day + timedelta(days=1) for day in origins], origins)[0].unit == "day"
+    assert timed([day + timedelta(days=1) for day in origins], origins)[0].unit == "day"
 
 
 def test_step_is_taken_within_series_whatever_the_row_order():
     days = [date(2000, 1, 1) + timedelta(days=7 * (n // 50) + n % 50 % 7) for n in range(50_000)]
     table = pl.DataFrame({"series": [n % 50 for n in range(50_000)], "time": days, "y": 1.0, "a": 1.0})
-    assert prepare(table.sample(fraction=1, shuffle=True, seed=1)).clock.unit == "week"
+    assert read(table.sample(fraction=1, shuffle=True, seed=1), {}).schema.clock.unit == "week"
 
 
 def test_integers_and_rows():
-    clock, keys = read([10, 20, 40])
+    clock, keys = timed([10, 20, 40])
     assert (clock.unit, clock.shift(keys["time"], 1).to_list()) == ("10 steps", [20, 30, 50])
-    clock, keys = read([3, 3], [1, None])
-    assert clock.horizon(keys["origin"], keys["time"]).to_list() == [2, None]
-    intake = prepare(pl.DataFrame({"y": [5.0, 3.0], "a": [1.0, 2.0]}))
-    assert intake.clock.counts_rows
-    assert intake.parts["point"].keys["time"].to_list() == [0, 1]
+    intake = read(pl.DataFrame({"time": [3, 4], "origin": [1, None], "y": [1.0, None], "a": 2.0}), {})
+    assert (intake.schema.shortest, intake.panels["point"].keys["origin"].to_list()) == (2, [1, 2])
+    intake = read(pl.DataFrame({"y": [5.0, 3.0], "a": [1.0, 2.0]}), {})
+    assert intake.schema.clock.counts_rows
+    assert intake.panels["point"].keys["time"].to_list() == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -113,38 +113,40 @@ def test_integers_and_rows():
     ],
 )
 def test_spellings_give_the_same_ticks(spelled):
-    assert read([spelled])[1]["time"].to_list() == ticks(date(2024, 3, 15))
+    assert timed([spelled])[1]["time"].to_list() == ticks(date(2024, 3, 15))
 
 
 @pytest.mark.parametrize("spelled", ["2024-04", "2024M04", "Apr 2024", "Apr-24", "4/2024", "Q2 2024", 202404])
 def test_periods_start_on_their_first_day(spelled):
-    assert read([spelled])[1]["time"].to_list() == ticks(date(2024, 4, 1))
+    assert timed([spelled])[1]["time"].to_list() == ticks(date(2024, 4, 1))
 
 
 @pytest.mark.parametrize("resolution", ["ms", "us", "ns"])
 def test_resolution_does_not_change_ticks(resolution):
     moment = datetime(2024, 3, 15, 18, 30)
-    assert read(pl.Series([moment], dtype=pl.Datetime(resolution)))[1]["time"].to_list() == ticks(moment)
-    assert read(["3/15/2024 6:30 pm"])[1]["time"].to_list() == ticks(moment)
+    assert timed(pl.Series([moment], dtype=pl.Datetime(resolution)))[1]["time"].to_list() == ticks(moment)
+    assert timed(["3/15/2024 6:30 pm"])[1]["time"].to_list() == ticks(moment)
 
 
 def test_zones_and_offsets_mean_instants():
-    clock, keys = read(pl.Series([datetime(2024, 7, 1, 12, tzinfo=UTC)]).dt.convert_time_zone("Europe/Paris"))
+    clock, keys = timed(
+        pl.Series([datetime(2024, 7, 1, 12, tzinfo=UTC)]).dt.convert_time_zone("Europe/Paris")
+    )
     for spelled in ("2024-07-01T12:00:00Z", "2024-07-01 17:30+0530", "2024-07-01 14:00"):
-        assert read([spelled], clock=clock)[1]["time"].equals(keys["time"])
+        assert timed([spelled], clock=clock)[1]["time"].equals(keys["time"])
     with pytest.raises(InputError, match="clock change in Europe/Paris"):
-        read(["2024-10-27 02:30"], clock=clock)
+        timed(["2024-10-27 02:30"], clock=clock)
 
 
 def test_day_or_month_first():
     with pytest.raises(InputError, match=r"row 0.*'01/02/2024'.*dayfirst=.*--monthfirst"):
-        read(["01/02/2024", "01/03/2024"])
-    assert read(["01/02/2024"], dayfirst=False)[1]["time"].to_list() == ticks(date(2024, 1, 2))
-    clock, keys = read(["01/02/2024"], ["31/01/2024"])
+        timed(["01/02/2024", "01/03/2024"])
+    assert timed(["01/02/2024"], dayfirst=False)[1]["time"].to_list() == ticks(date(2024, 1, 2))
+    clock, keys = timed(["01/02/2024"], ["31/01/2024"])
     assert keys["time"].to_list() == ticks(date(2024, 2, 1))
-    assert read(["02/03/2024"], clock=clock)[1]["time"].to_list() == ticks(date(2024, 3, 2))
+    assert timed(["02/03/2024"], clock=clock)[1]["time"].to_list() == ticks(date(2024, 3, 2))
     with pytest.raises(InputError, match=r"row 2.*'01/13/2024' is not a date with the day first"):
-        read(["13/01/2024", "14/01/2024", "01/13/2024"])
+        timed(["13/01/2024", "14/01/2024", "01/13/2024"])
 
 
 @pytest.mark.parametrize(
@@ -164,26 +166,28 @@ def test_day_or_month_first():
 )
 def test_bad_times(times, message):
     with pytest.raises(InputError, match=message):
-        read(times)
+        timed(times)
 
 
 def test_saved_clock_and_given_unit():
-    clock, _ = read(["2024-01-01", "2024-01-08"], unit="daily")
+    clock, _ = timed(["2024-01-01", "2024-01-08"], unit="daily")
     assert clock.unit == "day"
-    assert read(["2024-02-01", "2024-03-01"], clock=clock)[0] == clock
+    assert timed(["2024-02-01", "2024-03-01"], clock=clock)[0] == clock
     with pytest.raises(InputError, match="integer times, but the saved state has dates"):
-        read([1, 2], clock=clock)
+        timed([1, 2], clock=clock)
     with pytest.raises(InputError, match="unit is day, not week"):
-        read(["2024-01-01"], clock=clock, unit="week")
+        timed(["2024-01-01"], clock=clock, unit="week")
     with pytest.raises(InputError, match="times are integers"):
-        read([1, 2], unit="month")
+        timed([1, 2], unit="month")
     with pytest.raises(ValueError, match="not a clock"):
         Clock.from_json(clock.to_json() | {"count": 0})
 
 
 def test_numbers_are_dates_only_when_all_can_be():
-    assert read([200001], [200000])[0].kind == "integers"
-    assert read([202401, 202402], unit="step")[0].kind == "integers"
-    assert read([45292, 45323])[0].kind == "integers"
+    assert timed([200001], [200000])[0].kind == "integers"
+    assert timed([202401, 202402], unit="step")[0].kind == "integers"
+    assert timed([45292, 45323])[0].kind == "integers"
     serials = pl.DataFrame({"date": [45292, 45323], "y": 1.0, "a": 1.0})
-    assert prepare(serials).parts["point"].keys["time"].to_list() == ticks(date(2024, 1, 1), date(2024, 2, 1))
+    assert read(serials, {}).panels["point"].keys["time"].to_list() == ticks(
+        date(2024, 1, 1), date(2024, 2, 1)
+    )

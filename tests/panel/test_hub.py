@@ -7,7 +7,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.files import read_table, write_table
-from hedgerow.panel import Columns, prepare
+from hedgerow.panel import read
 
 HEADER = "reference_date,target,horizon,location,target_end_date,output_type,output_type_id,value"
 OUTPUT = f"""{HEADER}
@@ -56,64 +56,68 @@ def hub(tmp_path):
 
 
 def test_every_type_finds_its_outcomes(hub):
-    intake = prepare(hub)
-    found = {name: (part.loss, part.keys["y"].to_list()) for name, part in intake.parts.items()}
+    intake = read(hub, {})
+    found = {name: (panel.loss, panel.keys["y"].to_list()) for name, panel in intake.panels.items()}
     assert found == {
         "quantile": ("pinball", [4, 4, 6]),
         "point": ("square", [6]),
         "median": ("absolute", [6]),
         "classes": ("log", [1, 0]),
     }
-    quantile = intake.parts["quantile"]
-    assert (quantile.experts, quantile.long.height, intake.clock.unit) == (["team-a", "team-b"], 5, "week")
+    quantile = intake.panels["quantile"]
+    assert (quantile.experts, quantile.long.height, intake.schema.clock.unit) == (
+        ["team-a", "team-b"],
+        5,
+        "week",
+    )
     assert quantile.outcomes["as_of"].n_unique() == 2
     assert "line 4 of" in quantile.place(2, 0)
-    assert "sample" in intake.notes[0]
-    assert "1 rows that have no target_end_date" in intake.notes[1]
+    assert "sample" in intake.schema.notes[0]
+    assert "1 rows that have no target_end_date" in intake.schema.notes[1]
 
 
 def test_result_is_model_output(hub):
-    intake = prepare(hub / "model-output")
-    result = intake.finish({n: {"combined": np.full(p.keys.height, 0.5)} for n, p in intake.parts.items()})
+    intake = read(hub / "model-output", {})
+    result = intake.finish({n: {"combined": np.full(p.keys.height, 0.5)} for n, p in intake.panels.items()})
     assert result.columns == HEADER.split(",")
     assert result.row(0) == (date(2024, 1, 6), "hosp", 0, "06", date(2024, 1, 6), "quantile", "0.1", 0.5)
     assert result["output_type_id"].to_list() == ["0.1", "0.9", "0.1", None, None, "up", "down"]
     (hub / "model-output/ours").mkdir()
     write_table(result, hub / "model-output/ours/2024-01-06-ours.csv")
-    again = prepare(hub, columns=Columns(experts=["ours"]))
-    assert all(again.parts[name].keys.equals(part.keys) for name, part in intake.parts.items())
+    again = read(hub, {"experts": ["ours"]})
+    assert all(again.panels[name].keys.equals(panel.keys) for name, panel in intake.panels.items())
 
 
 def test_oracle_alone_and_outcomes_that_depend_on_the_horizon(hub):
     (hub / "target-data/time-series.csv").unlink()
     other = "change,06,2,2024-01-13,pmf,up,0\nchange,06,2,2024-01-13,pmf,down,1\n"
     put(hub / "target-data/oracle-output.csv", ORACLE + other)
-    parts = prepare(hub).parts
-    assert parts["point"].keys["y"].to_list() == [7]
-    assert (parts["classes"].keys["y"].to_list(), parts["classes"].outcomes) == ([1, 0], None)
+    panels = read(hub, {}).panels
+    assert panels["point"].keys["y"].to_list() == [7]
+    assert (panels["classes"].keys["y"].to_list(), panels["classes"].outcomes) == ([1, 0], None)
 
 
 def test_times_from_horizons_and_a_scenario(tmp_path):
     rows = "origin_date,horizon,scenario,output_type,output_type_id,value\n2024-01-06,2,A,mean,,1\n"
     put(tmp_path / "model-output/m/2024-01-06-m.csv", rows + "2024-01-06,2,B,mean,,2\n")
     with pytest.raises(InputError, match="no outcomes"):
-        prepare(tmp_path)
+        read(tmp_path, {})
     put(tmp_path / "target-data/time-series.csv", "date,observation\n2024-01-20,8\n")
     with pytest.raises(InputError, match="--unit"):
-        prepare(tmp_path)
+        read(tmp_path, {})
     tasks = {"rounds": [{"model_tasks": [{"target_metadata": [{"time_unit": "week"}]}]}]}
     put(tmp_path / "hub-config/tasks.json", json.dumps(tasks))
-    assert prepare(tmp_path).parts["point"].keys["y"].to_list() == [8, 8]
+    assert read(tmp_path, {}).panels["point"].keys["y"].to_list() == [8, 8]
 
 
 def test_model_output_as_one_table(hub):
     table = read_table(hub / "model-output/team-a/2024-01-06-team-a.csv").with_columns(model_id=pl.lit("a"))
-    intake = prepare(table.to_pandas(), outcomes=hub / "target-data/time-series.csv")
-    assert intake.parts["quantile"].keys["y"].to_list() == [4, 4, 6]
-    assert "No outcome matches the pmf" in intake.notes[-1]
+    intake = read(table.to_pandas(), {"outcomes": hub / "target-data/time-series.csv"})
+    assert intake.panels["quantile"].keys["y"].to_list() == [4, 4, 6]
+    assert "No outcome matches the pmf" in intake.schema.notes[-1]
 
 
 def test_errors_name_the_models_file(hub):
     put(hub / "model-output/c/2024-01-06-c.csv", OUTPUT.replace("0.9,9", "0.9,high"))
     with pytest.raises(InputError, match=r"line 3 of .*2024-01-06-c.csv, column 'value': 'high'"):
-        prepare(hub)
+        read(hub, {})

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from hedgerow.panel import Columns, prepare
+from hedgerow.panel import read
 
 
 @pytest.fixture(scope="module", params=[("MS", "month"), ("ME", "month"), ("D", "day")])
@@ -22,32 +22,32 @@ def nixtla(request):
 
 def test_cross_validation(nixtla):
     windows, _, unit = nixtla
-    intake = prepare(windows)
-    point, quantile = intake.parts.values()
-    assert intake.clock.unit == unit
-    assert intake.clock.horizon(point.keys["origin"], point.keys["time"]).to_list() == [1, 2, 3] * 8
+    intake = read(windows, {})
+    point, quantile = intake.panels.values()
+    assert intake.schema.clock.unit == unit
+    assert intake.schema.clock.horizon(point.keys["origin"], point.keys["time"]).to_list() == [1, 2, 3] * 8
     assert point.experts == quantile.experts == ["my-naive", "HistoricAverage"]
     assert sorted(set(quantile.keys["level"])) == [0.0025, 0.1, 0.9, 0.9975]
-    result = intake.finish({n: {"combined": p.wide["my-naive"].to_numpy()} for n, p in intake.parts.items()})
+    result = intake.finish({n: {"combined": p.wide["my-naive"].to_numpy()} for n, p in intake.panels.items()})
     for suffix in ("", "-lo-80", "-hi-80", "-lo-99.5", "-hi-99.5"):
         assert result[f"combined{suffix}"].tolist() == windows[f"my-naive{suffix}"].tolist()
-    assert prepare(result).parts["quantile"].experts == quantile.experts
+    assert read(result, {}).panels["quantile"].experts == quantile.experts
 
 
 def test_forecast_alone_and_appended(nixtla):
     windows, future, _ = nixtla
-    alone = prepare(future, clock=prepare(windows).clock, outcome_optional=True).parts["point"].keys
-    both = prepare(pd.concat([windows, future])).parts["point"].keys
-    assert both["origin"].null_count() == len(future)
-    assert both["time"].tail(len(future)).equals(alone["time"])
+    alone = read(future, {}, read(windows, {}).schema, resuming=True).panels["point"].keys
+    both = read(pd.concat([windows, future]), {}).panels["point"].keys
+    assert alone["origin"].n_unique() == 1
+    assert both.tail(len(future)).drop("y").equals(alone.select("series", "time", "origin"))
 
 
 def test_intervals_hold_the_point_and_yield_to_its_own():
     names = ["M", "M-lo-90.0", "M-hi-90.0", "M-lo-50", "N", "N-lo-50"]
     table = pl.DataFrame({"y": [1.0], **dict.fromkeys(names, 1.0)})
-    intake = prepare(table, columns=Columns(experts=["M"]))
-    assert intake.parts["quantile"].experts == ["M"]
-    assert intake.parts["quantile"].place(2, 0).endswith("'M-hi-90.0'")
+    intake = read(table, {"experts": ["M"]})
+    assert intake.panels["quantile"].experts == ["M"]
+    assert intake.panels["quantile"].place(2, 0).endswith("'M-hi-90.0'")
     point = {"combined": np.array([9.0]), "combined-lo-50": np.array([8.0])}
     result = intake.finish({"point": point, "quantile": {"combined": np.array([1.0, 2.0, 3.0])}})
     assert result.select("combined-lo-90", "combined-lo-50", "combined-hi-90").row(0) == (1, 8, 9)

@@ -9,6 +9,7 @@ from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel.table import Table
 
 Names = str | Sequence[str] | None
+Roles = dict[str, list[str]]  # the columns that take each role
 
 DEFAULT_NAMES = {
     "outcome": ("y", "target", "actual", "observation", "actuals", "observed", "outcome"),
@@ -21,6 +22,8 @@ DEFAULT_NAMES = {
     "category": ("class", "category"),
     "as_of": ("as_of",),
 }
+ROW_FACTS = ("scale", "weight", "context")
+NAMED_ROLES = (*DEFAULT_NAMES, "ignore", *ROW_FACTS)
 
 
 @dataclass(frozen=True)
@@ -28,43 +31,18 @@ class Columns:
     """The columns that take each role, where their names do not say. Case and stray spaces do not matter.
 
     Attributes:
-        outcome: What happened.
-        time: The time forecast for.
-        origin: The time at which the forecast was issued.
-        series: The column or columns that tell series apart.
-        experts: In a wide table, the forecast columns; in a long one, the experts to keep.
-        expert: In a long table, who made the forecast.
-        forecast: In a long table, the forecast.
-        quantile: The level of a quantile forecast.
-        category: The class whose probability is forecast.
-        by: A grouping of rows.
-        as_of: When a revision of the outcome became known.
-        ignore: Columns that take no role.
-        optional: Roles whose columns a table may lack, because a saved state remembers their names.
-        familiar: A saved state's experts, whose columns are forecasts whatever they hold today.
+        given: Names by role: `NAMED_ROLES`, `by`, and `experts` (columns, or in a long table those to keep).
+        optional: Roles whose columns a table may lack, because an earlier schema remembers their names.
+        familiar: An earlier schema's experts, whose columns are forecasts whatever they hold today.
     """
 
-    outcome: str | None = None
-    time: str | None = None
-    origin: str | None = None
-    series: Names = None
-    experts: Names = None
-    expert: str | None = None
-    forecast: str | None = None
-    quantile: str | None = None
-    category: str | None = None
-    by: str | None = None
-    as_of: str | None = None
-    ignore: Names = None
+    given: Roles
     optional: Sequence[str] = ()
     familiar: Sequence[str] = ()
 
     def named(self, role: str) -> list[str]:
-        """The names given for a role, as a list."""
-        names = getattr(self, role)
-        if names is None:
-            return []
-        return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+        """The names given for a role."""
+        return self.given.get(role, [])
 
     def is_id(self, name: str) -> bool:
         """Whether a file's column holds labels, which must keep their spelling even if they look numeric."""
@@ -74,6 +52,18 @@ class Columns:
     def _ids(self) -> set[str]:
         roles = ("series", "expert", "category", "by")
         return {fold(name) for role in roles for name in self.named(role) or DEFAULT_NAMES.get(role, ())}
+
+
+def as_names(names: Names) -> list[str]:
+    """One name or several, as a list."""
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def having(roles: Roles, *wanted: str) -> dict[str, str]:
+    """The column of each of these roles that has one."""
+    return {role: roles[role][0] for role in wanted if role in roles}
 
 
 def fold(name: str) -> str:
@@ -91,7 +81,7 @@ class Picker:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.roles: dict[str, list[str]] = {}
+        self.roles: Roles = {}
         self._taken: dict[str, str] = {}
         self._folded: dict[str, list[str]] = {}
         for name in table.frame.columns:
@@ -100,10 +90,6 @@ class Picker:
     def one(self, role: str) -> str | None:
         """The column that has a role, if any."""
         return self.roles[role][0] if role in self.roles else None
-
-    def having(self, *roles: str) -> dict[str, str]:
-        """The column of each of these roles that has one."""
-        return {role: self.roles[role][0] for role in roles if role in self.roles}
 
     def free(self) -> list[str]:
         """Columns with no role yet, in the table's order."""
@@ -129,6 +115,12 @@ class Picker:
         for name in dict.fromkeys(names):
             if self._taken.setdefault(name, role) != role:
                 raise InputError(f"column {quoted(name)} cannot be both {self._taken[name]} and {role}")
+            self.roles.setdefault(role, []).append(name)
+
+    def share(self, role: str, names: Sequence[str]) -> None:
+        """Record a role that a column may take beside another, such as the series."""
+        for name in dict.fromkeys(names):
+            self._taken.setdefault(name, role)
             self.roles.setdefault(role, []).append(name)
 
     def candidates(self, role: str) -> list[str]:

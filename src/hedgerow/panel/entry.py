@@ -1,66 +1,45 @@
 """The way in: from whatever the user has to an `Intake`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Reading
-from hedgerow.panel.clock import Clock
-from hedgerow.panel.columns import Columns
-from hedgerow.panel.completion import completed
-from hedgerow.panel.hub import is_model_output, understand_hub
-from hedgerow.panel.hub_files import find_hub, read_models, read_targets
-from hedgerow.panel.hub_outcomes import Targets
+from hedgerow.panel.guessing import guess, noting_no_outcomes
+from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
+from hedgerow.panel.hubverse.output import is_model_output, read_model_output
+from hedgerow.panel.hubverse.targets import Targets
 from hedgerow.panel.intake import Intake
-from hedgerow.panel.layouts import understand
+from hedgerow.panel.layouts import read_with
+from hedgerow.panel.options import Options
+from hedgerow.panel.schema import Schema
 from hedgerow.panel.table import open_table
-from hedgerow.panel.times import Timekeeper
-
-_BY_NAME = Columns()
 
 
-def prepare(
-    table: Any,
-    *,
-    outcomes: Any = None,
-    columns: Columns = _BY_NAME,
-    unit: str | int | None = None,
-    dayfirst: bool | None = None,
-    clock: Clock | None = None,
-    shortest: int | None = None,
-    outcome_optional: bool = False,
-    sheet: str | int | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+def read(
+    table: object, options: Mapping[str, object], earlier: Schema | None = None, *, resuming: bool = False
 ) -> Intake:
-    """Understand a table of forecasts, without changing it.
+    """Guess a table's schema and read the table with it, without changing it.
 
     Args:
         table: A pandas, Polars or Arrow table, a file's path, "-" for standard input, or a hubverse folder.
-        outcomes: A second table or file, with the outcomes.
-        columns: The roles of columns whose names do not say.
-        unit: The unit of horizons, such as "month" or "15 minutes". Inferred if None.
-        dayfirst: Whether 01/02/2024 is in February. Needed only if no date settles it.
-        clock: A saved state's clock, against which times are read.
-        outcome_optional: Whether a saved state lets the table lack outcomes, or hold nothing else.
-        sheet: The sheet of an Excel `table`, by name or by number from 1.
-        decimal: The decimal mark of text files, "." or ",". Needed only if no number settles it.
-        encoding: The encoding of text files, if not UTF-8.
+        options: `combine`'s keywords for reading, and `by`, the column that groups rows or None.
+        earlier: The schema of a saved state or an earlier result, whose clock, shortest horizon, named
+            columns and experts carry over.
+        resuming: Whether the table may lack outcomes, or hold nothing else.
     """
-    keeper = Timekeeper(clock, unit, dayfirst)
-    reading = Reading(sheet=sheet, decimal=decimal, encoding=encoding, is_id=columns.is_id)
+    given = Options.of(options, earlier)
     hub = find_hub(table)
-    forecasts = open_table(table, reading) if hub is None else read_models(hub, reading)
+    forecasts = open_table(table, given.files) if hub is None else read_models(hub, given.files)
     if forecasts.frame.is_empty():
         raise InputError(f"{forecasts.name} has no rows")
-    known = None
-    if outcomes is not None:
-        known = open_table(outcomes, reading._replace(sheet=None), "the table of outcomes")
+    outcomes = None
+    if (second := options.get("outcomes")) is not None:
+        outcomes = open_table(second, given.files._replace(sheet=None), "the table of outcomes")
     if is_model_output(forecasts):
-        targets = Targets() if hub is None else read_targets(hub, reading)
-        found = understand_hub(
-            forecasts, targets.replaced_by(known), columns, keeper, resuming=outcome_optional
-        )
-    else:
-        found = understand(forecasts, known, columns, keeper, resuming=outcome_optional)
-    return replace(found, parts={n: completed(p, found.clock, shortest) for n, p in found.parts.items()})
+        targets = Targets() if hub is None else read_targets(hub, given.files)
+        return read_model_output(forecasts, targets.replaced_by(outcomes), given, resuming=resuming)
+    schema, parsed = guess(forecasts, outcomes, given, resuming=resuming)
+    intake = read_with(schema, forecasts, outcomes, parsed)
+    if outcomes is None or resuming or next(iter(intake.panels.values())).keys["y"].count():
+        return intake
+    return replace(intake, schema=noting_no_outcomes(schema, outcomes))

@@ -1,37 +1,36 @@
 """Long tables: one row per expert and forecast. They stay sparse."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import listed, quoted
+from hedgerow.files.loaded import among_rows, listed, quoted
 from hedgerow.panel import values
-from hedgerow.panel.columns import option
-from hedgerow.panel.keys import refuse_conflict, share_outcome
-from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel, present
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import ROW_FACTS, Roles, option
+from hedgerow.panel.keys import event_key, panel_of, refuse_conflict, share_outcome
+from hedgerow.panel.panel import Kind, Panel, present
 from hedgerow.panel.table import Table, first_true
 
 
-@dataclass(frozen=True)
-class Gathered:
-    """A part, and for each row of its keys the first row of the table that has that key."""
-
-    part: Panel
-    rows: pl.Series
+def choose_named_experts(table: Table, found: set[str], wanted: list[str]) -> list[str]:
+    """In order of name: the `wanted` experts, or else all who were `found` but for earlier output."""
+    if unknown := [name for name in wanted if name not in found]:
+        raise InputError(f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}")
+    return sorted(set(wanted) or found - {"combined"} or found)
 
 
 def gather(
-    table: Table, keys: pl.DataFrame, kind: Kind, expert: str, forecast: str, wanted: list[str]
-) -> Gathered:
-    """Group a table's rows, whose `keys` include `y`, into one row per combined forecast."""
-    names = values.required(table, expert, values.labels(table, expert), "expert").cast(pl.String)
+    table: Table, roles: Roles, keys: pl.DataFrame, kind: Kind, clock: Clock
+) -> tuple[Panel, pl.Series]:
+    """Group rows, whose `keys` include `y`, into one per combined forecast. Also gives each one's first."""
+    forecast, experts = roles["forecast"][0], roles["experts"]
+    who = _number_experts(table, roles["expert"][0], experts)
     value = values.numbers(table, forecast).cast(pl.Float64)
     if kind == "classes":
         values.check_probabilities(table, forecast, value)
-    elsewhere = set() if table.specimen is table else _names_in(table.specimen, expert)
-    experts, who = _number_experts(names, wanted, elsewhere)
 
     groups = (
         keys.select(present(keys, "series", "origin", "time", "level"))
@@ -45,49 +44,38 @@ def gather(
     row = pl.Series("row", owner)
 
     distinct = keys[first].with_columns(_outcomes(table, keys["y"], row, first))
-    if "group" in keys.columns and (moved := distinct["group"].gather(row) != keys["group"]).any():
-        raise InputError(
-            f"{table.place(first_true(moved))}: experts disagree on the column of {option('by')}"
-        )
+    for name in present(keys, "group", *ROW_FACTS):
+        if (moved := distinct[name].gather(row).ne_missing(keys[name])).any():
+            role = option("by" if name == "group" else name)
+            raise InputError(f"{table.place(first_true(moved))}: experts disagree on the column of {role}")
     if kind == "quantile":
-        event = present(keys, "series", "origin", "time")
-        distinct = share_outcome(distinct, event, lambda at: table.place(first[at]))
+        distinct = share_outcome(distinct, event_key(keys), partial(among_rows, table.place, first))
 
     cells = pl.DataFrame({"row": row, "expert": who, "value": value})
     given = who.is_not_null() & value.is_not_nan().fill_null(False)
     long = cells if given.all() else cells.filter(given)
     _refuse_repeats(table, long, given, experts)
-
-    def place(at: int, expert: int | None) -> str:
-        if expert is not None and (found := given & (row == at) & (who == expert)).any():
-            return table.cell(first_true(found), forecast)
-        return table.place(first[at])
-
-    return Gathered(Panel(kind, DEFAULT_LOSSES[kind], distinct, experts, None, long, None, place), first)
+    place = partial(_place, table.bare(), forecast, cells, first)
+    return panel_of(kind, distinct, experts, place, clock, long=long), first
 
 
-def check_wanted(table: Table, expert: str, wanted: list[str]) -> None:
-    """Refuse a list of experts to keep that names one whom the table lacks."""
-    if wanted:
-        found = _names_in(table, expert)
-        if unknown := [name for name in wanted if name not in found]:
-            raise InputError(
-                f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}"
-            )
+def _place(
+    table: Table, name: str, cells: pl.DataFrame, first: pl.Series, row: int, expert: int | None
+) -> str:
+    if expert is not None:
+        found = (cells["row"] == row) & (cells["expert"] == expert) & cells["value"].is_not_nan()
+        if found.any():
+            return table.cell(first_true(found), name)
+    return table.place(first[row])
 
 
-def _names_in(table: Table, expert: str) -> set[str]:
-    return set(values.labels(table, expert).cast(pl.String).drop_nulls().unique().str.strip_chars())
-
-
-def _number_experts(names: pl.Series, wanted: list[str], elsewhere: set[str]) -> tuple[list[str], pl.Series]:
-    """The experts in order of name, and each row's index among them; null for one that is not wanted."""
-    spelled = names.unique()
-    tidy = spelled.str.strip_chars()
-    found = set(tidy) | elsewhere
-    experts = sorted(set(wanted) or found - {"combined"} or found)
-    index = tidy.cast(pl.Enum(experts), strict=False).to_physical().cast(pl.UInt32)
-    return experts, index.gather(names.cast(pl.Enum(spelled)).to_physical())
+def _number_experts(table: Table, column: str, experts: list[str]) -> pl.Series:
+    """Each row's index among the experts; null for one that is not among them."""
+    names = values.required(table, column, values.labels(table, column), "expert").cast(pl.String)
+    index = names.cast(pl.Enum(experts), strict=False)
+    if index.has_nulls():
+        index = names.str.strip_chars().cast(pl.Enum(experts), strict=False)
+    return index.to_physical().cast(pl.UInt32)
 
 
 def _outcomes(table: Table, y: pl.Series, row: pl.Series, first: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """pandas tables, whose index may hold keys and whose NumPy columns need no copy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,28 +9,28 @@ import pandas as pd
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import check_size, frame_of
+from hedgerow.files.loaded import Place, check_size, frame_of
 from hedgerow.panel.columns import DEFAULT_NAMES, fold
-from hedgerow.panel.table import Table
+from hedgerow.panel.table import NativeTable, Table
 
 
 @dataclass(frozen=True)
 class PandasTable(Table):
     """`frame` starts with levels of the index: `levels` has their names and numbers."""
 
-    original: Any
+    original: NativeTable
     levels: dict[str, int]
 
     def index_names(self) -> list[str]:
         return list(self.levels)
 
-    def native(self, frame: pl.DataFrame) -> Any:
+    def native(self, frame: pl.DataFrame) -> NativeTable:
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame}, copy=False)
 
-    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
+    def extended(self, columns: Mapping[str, pl.Series]) -> NativeTable:
         return _beside(self.original, columns)
 
-    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> NativeTable:
         positions = [self.frame.get_column_index(name) - len(self.levels) for name in kept]
         base = self.original.iloc[:, [at for at in positions if at >= 0]].take(rows.to_numpy())
         wanted = {number for name, number in self.levels.items() if name in kept}
@@ -41,7 +41,7 @@ class PandasTable(Table):
         return _beside(base, columns)
 
 
-def from_pandas(source: Any, name: str, place: Callable[[int], str]) -> PandasTable:
+def from_pandas(source: NativeTable, name: str, place: Place) -> PandasTable:
     """Read the columns, and the levels of the index that are named or hold dates."""
     if isinstance(source, pd.Series):
         source = source.to_frame("y" if source.name is None else source.name)
@@ -65,7 +65,7 @@ def from_pandas(source: Any, name: str, place: Callable[[int], str]) -> PandasTa
     return PandasTable(frame_of(columns + _columns(source, labels), name), name, place, source, levels)
 
 
-def _columns(source: Any, labels: list[str]) -> list[pl.Series]:
+def _columns(source: NativeTable, labels: list[str]) -> list[pl.Series]:
     """pandas is slow to hand out columns one by one, so very many floats are taken as one block."""
     floats = np.flatnonzero(source.dtypes == np.float64) if len(labels) > 1000 else np.empty(0, int)
     block: Any = np.ascontiguousarray(source.iloc[:, floats].to_numpy().T) if len(floats) else []
@@ -95,7 +95,7 @@ def _to_pandas(column: pl.Series) -> Any:
     return column.to_numpy(writable=True) if column.dtype.is_float() else column.to_pandas().array
 
 
-def _beside(base: Any, columns: Mapping[str, pl.Series]) -> Any:
+def _beside(base: NativeTable, columns: Mapping[str, pl.Series]) -> NativeTable:
     added = {name: _to_pandas(column) for name, column in columns.items()}
     stale = [name for name in added if name in base.columns]
     kept = base.drop(columns=stale) if stale else base

@@ -55,7 +55,8 @@ class Panel:
             none), `level` (a Float64 quantile or a class's name; absent for points), `group` (text or
             integers; only with `by`), `y` (Float64, the latest value known, null or NaN if there is none;
             for classes 1 or 0) and, if outcomes have release dates, `released` (when `y` was first
-            known, in ticks; null if as soon as its time came).
+            known, in ticks; null if as soon as its time came). With those roles, also `scale` (positive)
+            and `weight` (not negative), both finite Float64.
         experts: The experts' names.
         wide: One Float64 or Float32 column per expert, row for row with `keys`; null or NaN is absent.
         long: Instead of `wide`: `row` (into `keys`), `expert` (into `experts`) and `value`, no pair twice.
@@ -63,6 +64,7 @@ class Panel:
             `time`, `y` and, if there are revisions, `as_of` in ticks. No key occurs twice.
         place: Words for where a row of `keys` stands in the input, and, given one, an expert's cell.
         clock: What the ticks mean.
+        context: Columns known in advance, row for row with `keys`: finite Float64 or text, null if unknown.
     """
 
     kind: Kind
@@ -73,7 +75,8 @@ class Panel:
     long: pl.DataFrame | None
     outcomes: pl.DataFrame | None
     place: Locate
-    clock: Clock = Clock("rows", "row")  # noqa: RUF009
+    clock: Clock
+    context: pl.DataFrame | None = None
 
     def __len__(self) -> int:
         return self.keys.height
@@ -104,7 +107,8 @@ class Panel:
             moved[rows] = np.arange(len(rows))
             long = long.with_columns(row=moved[long["row"].to_numpy()]).filter(pl.col("row") >= 0)
         place = partial(_among_rows, self.place, rows)
-        return replace(self, keys=self.keys[rows], wide=wide, long=long, place=place)
+        context = None if self.context is None else self.context[rows]
+        return replace(self, keys=self.keys[rows], wide=wide, long=long, place=place, context=context)
 
     @classmethod
     def joined(cls, panels: Sequence["Panel"]) -> "Panel":
@@ -117,8 +121,13 @@ class Panel:
         else:
             long = pl.concat(panel._entries_among(experts, start) for panel, start in zip(panels, starts))  # noqa: B905
         apart = [panel.outcomes for panel in panels if panel.outcomes is not None]
+        context = None
+        if given := [panel.context for panel in panels if panel.context is not None]:
+            frames = [given[0].clear(len(p)) if p.context is None else p.context for p in panels]
+            context = pl.concat(frames, how="diagonal_relaxed")
         return replace(
             panels[-1],
+            context=context,
             keys=pl.concat([panel.keys for panel in panels], how="diagonal_relaxed"),
             experts=experts,
             wide=wide,

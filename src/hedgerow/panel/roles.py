@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -10,7 +9,8 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel import values
-from hedgerow.panel.columns import Columns, Picker, fold, option
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import DEFAULT_NAMES, ROW_FACTS, Columns, Picker, Roles, fold, option
 from hedgerow.panel.dates import looks_like_dates
 from hedgerow.panel.table import Table
 
@@ -21,13 +21,12 @@ _BOOKKEEPING = re.compile(
     rf"row(_?(nr|no|num|number|id|index))?|id|idx|n[or]\.?|horizon|fold|window|{_CALENDAR.pattern}"
 )
 _AMOUNT = r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$"  # a number, perhaps with a sign or a unit
-_NAMED = ("outcome", "time", "origin", "series", "expert", "forecast", "quantile", "category", "as_of")
 
 
 def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Picker:
     """Give every role but the experts of a wide table: first as the user says, then by default names."""
     picker = Picker(table)
-    for role in (*_NAMED, "ignore"):
+    for role in (*DEFAULT_NAMES, "ignore"):
         names = columns.named(role)
         if outcomes_apart and role in ("outcome", "as_of", "ignore"):
             names = [name for name in names if picker.matches(name)]
@@ -39,6 +38,7 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
 
     for role in ("time", "origin", "series", "as_of"):
         picker.choose(role, candidates(role))
+    choose_facts(picker, columns)
     picker.choose("quantile", candidates("quantile"))
     _choose_long(picker, candidates("expert"), candidates("forecast"))
     outcomes = candidates("outcome")
@@ -53,39 +53,84 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
         picker.choose("category", [name for name in candidates("category") if _holds_classes(picker, name)])
     elif "category" in picker.roles:
         raise InputError(f"{table.name} cannot hold both quantiles and classes: ignore one of the columns")
-    for name in columns.named("by"):
-        by = picker.resolve("by", name)
-        if by in picker.free():
-            picker.give("by", [by])
-        picker.roles["by"] = [by]
+    picker.share("by", [picker.resolve("by", name) for name in columns.named("by")])
     for role in ("origin", "expert", "quantile", "category", "as_of"):
         if role in picker.roles and "time" not in picker.roles:
             raise picker.missing("time", f", which it needs beside {quoted(picker.roles[role][0])}")
     return picker
 
 
+def choose_facts(picker: Picker, columns: Columns) -> None:
+    """Give the scale, weight and context their columns, which may be keys too, but never what is forecast."""
+    reserved = {name: role for role in ("forecast", "expert") for name in picker.roles.get(role, [])}
+    if "outcome" in picker.roles or len(picker.candidates("outcome")) == 1:
+        reserved[(picker.roles.get("outcome") or picker.candidates("outcome"))[0]] = "outcome"
+    for role in ROW_FACTS:
+        names = [picker.resolve(role, name) for name in columns.named(role)]
+        if len(names) > 1 and role != "context":
+            raise InputError(f"{option(role)} takes one column, not {listed(names)}")
+        for name in reserved.keys() & set(names):
+            raise InputError(f"column {quoted(name)} cannot be both {reserved[name]} and {role}")
+        picker.share(role, names)
+
+
+def choose_horizon(picker: Picker, clock: Clock) -> list[str]:
+    """A column of horizons says when forecasts were issued; overlooking it would look ahead. Gives a note."""
+    usable = {*picker.free(), *picker.roles.get("context", [])}
+    found = [name for name in picker.matches("horizon") if name in usable]
+    if not found or "origin" in picker.roles or clock.counts_rows:
+        return []
+    picker.share("horizon", found[:1])
+    return [f"Origins are time minus {found[0]!r}, in units of {clock.unit}."]
+
+
+def outcome_roles(table: Table, columns: Columns, forecasts: Roles) -> Roles:
+    """Find the columns of a table of outcomes: named as the user says, as in the forecasts, or by default."""
+    picker = Picker(table)
+    picker.give("ignored", [found for name in columns.named("ignore") for found in picker.matches(name)])
+    picker.give("as_of", [picker.resolve("as_of", name) for name in columns.named("as_of")])
+    for role in ("outcome", "time", "series", "category", "as_of"):
+        if role == "category" and role not in forecasts:
+            continue
+        names = columns.named(role) or forecasts.get(role, [])
+        needed = role == "outcome" and role not in forecasts
+        if role not in picker.roles and names and (needed or all(map(picker.matches, names))):
+            picker.give(role, [picker.resolve(role, name) for name in names])
+        picker.choose(role, picker.candidates(role))
+    if "time" not in picker.roles:
+        picker.choose("time", dated_columns(picker))
+    if "outcome" not in picker.roles:
+        choose_experts(picker, Columns({}))
+        if len(numeric := picker.roles.pop("experts", [])) != 1:
+            raise picker.missing("outcome")
+        picker.roles["outcome"] = numeric
+    if "time" not in picker.roles:
+        raise picker.missing("time")
+    return picker.roles
+
+
 def without_absent(columns: Columns, tables: list[Table]) -> Columns:
     """Forget the optional names that none of the tables has."""
     pickers = [Picker(table) for table in tables]
-    kept: dict[str, Any] = {}
+    kept = dict(columns.given)
     for role in columns.optional:
         found = [name for name in columns.named(role) if any(picker.matches(name) for picker in pickers)]
         if not found or role == "ignore":
             kept[role] = found
-    return replace(columns, **kept)
+    return replace(columns, given=kept)
 
 
 def without_forecast_roles(table: Table, columns: Columns) -> Columns:
     """A daily job passes the same names every day, even when its table holds nothing but outcomes."""
     matches = Picker(table).matches
-    absent: dict[str, Any] = {
-        role: None
-        for role in ("origin", "experts", "expert", "forecast", "quantile", "by", "ignore")
+    absent: Roles = {
+        role: []
+        for role in ("origin", "experts", "expert", "forecast", "quantile", "by", "ignore", *ROW_FACTS)
         if columns.named(role) and not any(map(matches, columns.named(role)))
     }
     if not absent:
         return columns
-    lean = replace(columns, **absent)
+    lean = replace(columns, given=columns.given | absent)
     picker = assign_roles(table, lean, outcomes_apart=False)
     choose_experts(picker, lean)
     return columns if "expert" in picker.roles or "experts" in picker.roles else lean

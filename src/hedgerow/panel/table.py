@@ -2,19 +2,28 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import polars as pl
 
+from hedgerow.arrays import Floats
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Loaded, Reading, check_size, frame_of, quoted
+from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, check_size, frame_of, quoted
+
+NativeTable: TypeAlias = Any  # a table of the kind that the user gave: pandas, Polars, Arrow and so on
 
 
 def first_true(mask: pl.Series) -> int:
     """The position of the first true value, of which there must be one."""
     return int(mask.arg_true()[0])
+
+
+def as_columns(answers: Mapping[str, Floats]) -> dict[str, pl.Series]:
+    """Answers as Polars columns, with null for NaN."""
+    return {name: pl.Series(name, array, nan_to_null=True) for name, array in answers.items()}
 
 
 @dataclass(frozen=True)
@@ -29,12 +38,15 @@ class Table:
 
     frame: pl.DataFrame
     name: str
-    place: Callable[[int], str]
+    place: Place
 
-    @property
-    def specimen(self) -> "Table":
-        """The rows that settle roles and experts: its own, unless it is a piece of a larger table."""
-        return self
+    def bare(self) -> "Table":
+        """Its name and places, without its rows."""
+        return Table(pl.DataFrame(), self.name, self.place)
+
+    def row_numbers(self) -> pl.Series:
+        """The times of a table that has no time column."""
+        return pl.int_range(self.frame.height, dtype=pl.Int64, eager=True)
 
     def index_names(self) -> list[str]:
         """The columns that come from a pandas index."""
@@ -55,57 +67,54 @@ class Table:
 
     def subset(self, rows: pl.Series) -> "Table":
         """Some rows, for reading only: `extended` and `reduced` do not apply to them."""
-        return replace(self, frame=self.frame[rows], place=lambda row: self.place(rows[row]))
+        return replace(self, frame=self.frame[rows], place=partial(among_rows, self.place, rows))
 
-    def native(self, frame: pl.DataFrame) -> Any:
+    def native(self, frame: pl.DataFrame) -> NativeTable:
         """A Polars table as the input's kind."""
         return frame
 
-    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
+    def extended(self, columns: Mapping[str, pl.Series]) -> NativeTable:
         """The input with these columns, which replace any of the same name."""
-        return self.frame.with_columns(**columns)
+        return self.native(self.frame.with_columns(**columns))
 
-    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> NativeTable:
         """Some rows and columns of the input, with these columns added."""
         return self.native(self.frame.select(pl.selectors.by_name(kept))[rows].with_columns(**columns))
 
 
+class _LazyTable(Table):
+    def native(self, frame: pl.DataFrame) -> NativeTable:
+        return frame.lazy()
+
+
 @dataclass(frozen=True)
 class _OtherTable(Table):
-    """A lazy Polars table, an Arrow table, or whatever else Narwhals knows."""
+    """An Arrow table, or whatever else Narwhals knows."""
 
-    original: Any
+    original: NativeTable
 
-    def native(self, frame: pl.DataFrame) -> Any:
+    def native(self, frame: pl.DataFrame) -> NativeTable:
         import narwhals as nw
 
-        if isinstance(self.original, pl.LazyFrame):
-            return frame.lazy()
         return nw.from_arrow(frame.to_arrow(), backend=nw.get_native_namespace(self.original)).to_native()
 
-    def extended(self, columns: Mapping[str, pl.Series]) -> Any:
-        if isinstance(self.original, pl.LazyFrame):
-            return super().extended(columns).lazy()
-        return self._beside(self.original, columns)
-
-    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Any:
-        if isinstance(self.original, pl.LazyFrame):
-            return super().reduced(rows, kept, columns)
-        return self._beside(self.original.select(kept)[rows.to_numpy()], columns)
-
-    def _beside(self, base: Any, columns: Mapping[str, pl.Series]) -> Any:
+    def extended(self, columns: Mapping[str, pl.Series]) -> NativeTable:
         import narwhals as nw
 
         added = nw.from_native(self.native(pl.DataFrame(dict(columns))), eager_only=True)
+        base = nw.from_native(self.original, eager_only=True)
         return base.with_columns(**{name: added[name] for name in columns}).to_native()
 
+    def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> NativeTable:
+        import narwhals as nw
 
-def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
+        base = nw.from_native(self.original, eager_only=True).select(kept)[rows.to_numpy()]
+        return replace(self, original=base.to_native()).extended(columns)
+
+
+def open_table(source: object, reading: Reading, name: str = "the table") -> Table:
     """Take a data frame or a file's path."""
-
-    def place(row: int) -> str:
-        return f"row {row} of {name} (counting from 0)"
-
+    place = partial(_position, name)
     pandas = sys.modules.get("pandas")
     if isinstance(source, str | os.PathLike):
         from hedgerow.files.reading import load
@@ -118,7 +127,7 @@ def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
     elif isinstance(source, pl.DataFrame):
         table = Table(source, name, place)
     elif isinstance(source, pl.LazyFrame):
-        table = _OtherTable(source.collect(), name, place, source)
+        table = _LazyTable(source.collect(), name, place)
     elif pandas and isinstance(source, pandas.DataFrame | pandas.Series):
         from hedgerow.panel.pandas_table import from_pandas
 
@@ -129,7 +138,11 @@ def open_table(source: Any, reading: Reading, name: str = "the table") -> Table:
     return table
 
 
-def _from_narwhals(source: Any, name: str, place: Callable[[int], str]) -> Table:
+def _position(name: str, row: int) -> str:
+    return f"row {row} of {name} (counting from 0)"
+
+
+def _from_narwhals(source: Any, name: str, place: Place) -> Table:
     import narwhals as nw
 
     try:
@@ -141,4 +154,4 @@ def _from_narwhals(source: Any, name: str, place: Callable[[int], str]) -> Table
         raise InputError(f"{name} has two columns of the same name") from None
     arrow = wrapped.to_arrow()
     columns = [pl.Series(label, column) for label, column in zip(wrapped.columns, arrow.columns, strict=True)]
-    return _OtherTable(frame_of(columns, name), name, place, wrapped)
+    return _OtherTable(frame_of(columns, name), name, place, source)

@@ -36,13 +36,13 @@ class Timekeeper:
         self._saved = saved
         self._clock = saved
         self._unit = unit
-        self._dayfirst = saved.dayfirst if dayfirst is None and saved else dayfirst
+        self.dayfirst = saved.dayfirst if dayfirst is None and saved else dayfirst
 
     def read(self, table: Table, names: Mapping[str, str]) -> dict[str, pl.Series]:
         """Ticks for each role in `names`. Without a time column, times are row numbers."""
         if not names:
             self._agree("rows", f"{table.name} has no time column")
-            return {"time": pl.int_range(table.frame.height, dtype=pl.Int64, eager=True).alias("time")}
+            return {"time": table.row_numbers().alias("time")}
         columns = self._numbers_to_dates({name: self._typed(table, name) for name in names.values()})
         texts = {name: column for name, column in columns.items() if column.dtype == pl.String}
         read = self._read_texts(table, texts)
@@ -65,7 +65,7 @@ class Timekeeper:
     def clock(self, keys: pl.DataFrame, declared: str | None = None) -> Clock:
         """The saved clock, or a new one. Its unit is the user's, the `declared` one, or that of `keys`."""
         assert self._clock is not None
-        clock = replace(self._clock, dayfirst=self._dayfirst)
+        clock = replace(self._clock, dayfirst=self.dayfirst)
         unit = self._unit if self.knows_unit or clock.kind != "instants" else declared
         if unit is not None:
             base, count = parse_unit(unit, clock.kind)
@@ -142,7 +142,7 @@ class Timekeeper:
 
         day, month, offset = parsed["dayfirst"], parsed["monthfirst"], parsed["offset"]
         refuse(day.is_null() & month.is_null(), "is not a date: write it like 2024-01-31 or 2024-01-31 18:00")
-        if self._dayfirst is None and not day.equals(month):
+        if self.dayfirst is None and not day.equals(month):
             dotted = distinct.str.contains(r"^\d\d?\.\s?\d\d?\.").all()
             if not (year := parsed["yearfirst"]).has_nulls():
                 spans = [_span(reading) for reading in (day, month) if not reading.has_nulls()]
@@ -157,9 +157,9 @@ class Timekeeper:
                     "could have the day or the month first: "
                     "pass dayfirst=True or False (--dayfirst or --monthfirst)",
                 )
-            self._dayfirst = day.null_count() <= month.null_count()
-        wall = day if self._dayfirst else month
-        order = "day" if self._dayfirst else "month"
+            self.dayfirst = day.null_count() <= month.null_count()
+        wall = day if self.dayfirst else month
+        order = "day" if self.dayfirst else "month"
         refuse(wall.is_null(), f"is not a date with the {order} first (dayfirst=, --dayfirst, --monthfirst)")
         read = {}
         for name, column in texts.items():

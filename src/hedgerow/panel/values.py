@@ -58,6 +58,29 @@ def labels(table: Table, name: str) -> pl.Series:
     return column.cast(pl.String)
 
 
+def distinct_names(table: Table, name: str) -> set[str]:
+    """The labels in a column, as text without stray spaces."""
+    return set(labels(table, name).unique().drop_nulls().cast(pl.String).str.strip_chars())
+
+
+def amounts(table: Table, name: str, role: str) -> pl.Series:
+    """A column of scales, which are positive, or of weights, which may also be zero."""
+    column = required(table, name, numbers(table, name).cast(pl.Float64).fill_nan(None), role)
+    low, least = (column <= 0, "above 0") if role == "scale" else (column < 0, "of 0 or more")
+    table.refuse(name, low | column.is_infinite(), f"is not a {role}, which is a finite number {least}")
+    return column.alias(role)
+
+
+def context(table: Table, name: str) -> pl.Series:
+    """A column of context: numbers and truth values as Float64, anything else as text."""
+    dtype = table.frame[name].dtype
+    if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        return labels(table, name)
+    column = numbers(table, name).cast(pl.Float64).fill_nan(None)
+    table.refuse(name, column.is_infinite(), "cannot be context: it is infinite")
+    return column
+
+
 def required(table: Table, name: str, column: pl.Series, role: str) -> pl.Series:
     """The column, if it has no empty cell."""
     if column.has_nulls():
@@ -67,15 +90,16 @@ def required(table: Table, name: str, column: pl.Series, role: str) -> pl.Series
 
 def series_ids(table: Table, names: list[str]) -> pl.Series:
     """One id per row, from one column or several."""
-    parts = [required(table, name, labels(table, name), "series") for name in names]
-    return joined_ids(parts)
+    return joined_ids([required(table, name, labels(table, name), "series") for name in names])
 
 
-def joined_ids(parts: list[pl.Series]) -> pl.Series:
+def joined_ids(columns: list[pl.Series]) -> pl.Series:
     """Join labels so that different combinations stay different."""
-    if len(parts) == 1:
-        return parts[0].alias("series")
-    texts = [part.cast(pl.String).fill_null("").str.replace_all("/", "//", literal=True) for part in parts]
+    if len(columns) == 1:
+        return columns[0].alias("series")
+    texts = [
+        column.cast(pl.String).fill_null("").str.replace_all("/", "//", literal=True) for column in columns
+    ]
     return pl.select(series=pl.concat_str(texts, separator=_JOINT)).to_series()
 
 

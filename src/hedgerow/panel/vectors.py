@@ -14,7 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import TOTAL
 from hedgerow.files.loaded import Reading, listed, quoted, refusing_damage
 from hedgerow.panel import values
-from hedgerow.panel.columns import Columns, Names, Picker, fold
+from hedgerow.panel.columns import Names, Picker, as_names, fold
 from hedgerow.panel.roles import holds_numbers, is_row_index
 from hedgerow.panel.table import Table, first_true, open_table
 from hedgerow.storage import FilePath
@@ -46,7 +46,7 @@ def read_vectors(
     if table.frame.is_empty():
         raise InputError(f"{table.name} has no rows")
     picker = Picker(table)
-    picker.give("ignored", [picker.resolve("ignore", n) for n in Columns(ignore=ignore).named("ignore")])
+    picker.give("ignored", [picker.resolve("ignore", n) for n in as_names(ignore)])
     free = [table.frame.get_column(n) for n in picker.free()]
     lists = [c.name for c in free if isinstance(c.dtype, pl.List | pl.Array) and c.dtype.inner.is_numeric()]
     if len(lists) > 1:

@@ -7,7 +7,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed
 from hedgerow.panel import values
-from hedgerow.panel.columns import Columns, Picker, fold
+from hedgerow.panel.columns import Columns, Picker, fold, having
 from hedgerow.panel.keys import share_outcome
 from hedgerow.panel.outcomes import attach, distinct_outcomes
 from hedgerow.panel.panel import Panel, present
@@ -33,7 +33,7 @@ class Targets:
 
 
 def settle(
-    part: Panel,
+    panel: Panel,
     tasks: pl.DataFrame,
     output_type: str,
     targets: Targets,
@@ -41,30 +41,30 @@ def settle(
     columns: Columns,
     keeper: Timekeeper,
 ) -> Panel:
-    """The part with its outcomes. `tasks` has the task ids of the rows of `part.keys`."""
-    table = targets.oracle if part.kind == "classes" else targets.series or targets.oracle
+    """The panel with its outcomes. `tasks` has the task ids of the rows of `panel.keys`."""
+    table = targets.oracle if panel.kind == "classes" else targets.series or targets.oracle
     if table is None or (table := _rows_for(table, output_type)).frame.is_empty():
-        return part
+        return panel
     picker = _roles(table, forecasts, columns)
     for role in ("outcome", "as_of"):
         if role in picker.roles:
             forecasts.roles.setdefault(role, picker.roles[role])
-    timed = picker.having("time", "as_of")
+    timed = having(picker.roles, "time", "as_of")
     frame = pl.DataFrame(keeper.read(table, timed)).with_row_index("row")
     frame = frame.with_columns(y=values.numbers(table, picker.roles["outcome"][0]).cast(pl.Float64))
-    if part.kind == "classes":
+    if panel.kind == "classes":
         frame = frame.with_columns(
             level=values.class_names(table, picker.resolve("category", "output_type_id"))
         )
     if "as_of" in timed:
         values.required(table, timed["as_of"], frame["as_of"], "as_of")
-    frame = _with_series(frame, picker, part, tasks, forecasts.roles.get("series", [])).drop_nulls("time")
+    frame = _with_series(frame, picker, panel, tasks, forecasts.roles.get("series", [])).drop_nulls("time")
     horizon = forecasts.one("horizon")
     if horizon is not None and picker.matches(horizon) and _depends_on_horizon(frame):
         theirs = values.numbers(table, picker.resolve("horizon", horizon)).gather(frame["row"])
-        ours = values.numbers(Table(tasks, table.name, lambda row: part.place(row, None)), horizon)
-        return _by_horizon(part, ours, frame.with_columns(horizon=theirs), table)
-    return attach(part, distinct_outcomes(frame, table.place), resuming=True)
+        ours = values.numbers(Table(tasks, table.name, lambda row: panel.place(row, None)), horizon)
+        return _by_horizon(panel, ours, frame.with_columns(horizon=theirs), table)
+    return attach(panel, distinct_outcomes(frame, table.place))
 
 
 def _rows_for(table: Table, output_type: str) -> Table:
@@ -94,7 +94,7 @@ def _roles(table: Table, forecasts: Picker, columns: Columns) -> Picker:
 
 
 def _with_series(
-    frame: pl.DataFrame, picker: Picker, part: Panel, tasks: pl.DataFrame, names: list[str]
+    frame: pl.DataFrame, picker: Picker, panel: Panel, tasks: pl.DataFrame, names: list[str]
 ) -> pl.DataFrame:
     """Name each outcome's series. Task ids that outcomes lack, such as a scenario, all get the same ones."""
     if not names:
@@ -116,7 +116,7 @@ def _with_series(
                 f"{listed(tasks[name].unique().sort())}: add the column"
             )
     on = {f"id {name}": name for name in shared}
-    known = part.keys.select("series", **{key: ids(ours, name) for key, name in on.items()}).unique()
+    known = panel.keys.select("series", **{key: ids(ours, name) for key, name in on.items()}).unique()
     frame = frame.with_columns(**{key: shared[name] for key, name in on.items()})
     return (frame.join(known, on=list(on)) if on else frame.join(known, how="cross")).drop(list(on))
 
@@ -126,7 +126,7 @@ def _depends_on_horizon(frame: pl.DataFrame) -> bool:
     return bool((frame.drop_nulls("y").group_by(on).agg(pl.col("y").n_unique())["y"] > 1).any())
 
 
-def _by_horizon(part: Panel, horizons: pl.Series, frame: pl.DataFrame, table: Table) -> Panel:
+def _by_horizon(panel: Panel, horizons: pl.Series, frame: pl.DataFrame, table: Table) -> Panel:
     """Outcomes such as the change since the origin belong to single forecasts, so they only fill `y`."""
     on = present(frame, "series", "time", "level", "horizon")
     rows = frame["row"]
@@ -134,6 +134,6 @@ def _by_horizon(part: Panel, horizons: pl.Series, frame: pl.DataFrame, table: Ta
         frame.drop("row"), [*on, *present(frame, "as_of")], lambda at: table.place(rows[at])
     )
     latest = (frame.sort("as_of") if "as_of" in frame.columns else frame).unique(on, keep="last")
-    wanted = part.keys.with_columns(horizon=horizons).select(on)
+    wanted = panel.keys.with_columns(horizon=horizons).select(on)
     y = wanted.join(latest, on=on, how="left", maintain_order="left")["y"]
-    return replace(part, keys=part.keys.with_columns(y))
+    return replace(panel, keys=panel.keys.with_columns(y))

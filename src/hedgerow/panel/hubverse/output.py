@@ -1,8 +1,7 @@
 """Hubverse model output: several output types in one long table, and a model-output table back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import polars as pl
 
@@ -11,13 +10,18 @@ from hedgerow.files.cells import blank_missing
 from hedgerow.files.loaded import listed
 from hedgerow.panel import values
 from hedgerow.panel.clock import Clock
-from hedgerow.panel.columns import Columns, Picker
-from hedgerow.panel.hub_files import OUTPUT_COLUMNS
-from hedgerow.panel.hub_outcomes import Targets, settle
+from hedgerow.panel.columns import Columns, Picker, Roles, having
+from hedgerow.panel.completion import completed
+from hedgerow.panel.hubverse.folder import OUTPUT_COLUMNS
+from hedgerow.panel.hubverse.targets import Targets, settle
 from hedgerow.panel.intake import Answers, Intake
-from hedgerow.panel.long import Gathered, check_wanted, gather
-from hedgerow.panel.panel import DEFAULT_LOSSES, Kind
-from hedgerow.panel.table import Table
+from hedgerow.panel.keys import read_facts
+from hedgerow.panel.long import choose_named_experts, gather
+from hedgerow.panel.options import Options
+from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel
+from hedgerow.panel.roles import choose_facts
+from hedgerow.panel.schema import Header, Schema, shortest_horizon
+from hedgerow.panel.table import NativeTable, Table
 from hedgerow.panel.times import Timekeeper
 
 _TYPES: dict[str, tuple[str, Kind]] = {
@@ -29,11 +33,11 @@ _TYPES: dict[str, tuple[str, Kind]] = {
 
 
 @dataclass(frozen=True)
-class _Piece:
-    """One output type: its part, and the task ids of each of the part's rows."""
+class _OutputType:
+    """One output type: its panel as it was read, and the task ids of each of the panel's rows."""
 
-    output_type: str
-    gathered: Gathered
+    name: str
+    panel: Panel
     tasks: pl.DataFrame
 
 
@@ -42,34 +46,40 @@ def is_model_output(table: Table) -> bool:
     return {*OUTPUT_COLUMNS, "model_id"} <= set(table.frame.columns)
 
 
-def understand_hub(
-    table: Table, targets: Targets, columns: Columns, keeper: Timekeeper, *, resuming: bool
-) -> Intake:
-    """Read model output: one part for each output type that can be combined."""
+def read_model_output(table: Table, targets: Targets, options: Options, *, resuming: bool) -> Intake:
+    """One panel for each output type that can be combined. A hub is always read whole."""
     if not (targets.series or targets.oracle or resuming):
         raise InputError(
             f"{table.name} has no outcomes beside it: add target-data/time-series.csv or "
             "target-data/oracle-output.csv, or pass outcomes= (--outcomes)"
         )
+    columns, keeper, wanted = options.columns, options.keeper(), options.columns.named("experts")
     picker = _roles(table, columns)
-    check_wanted(table, "model_id", columns.named("experts"))
+    if wanted:
+        choose_named_experts(table, values.distinct_names(table, "model_id"), wanted)
     table, notes = _usable_rows(table, picker)
     keys, clock = _keys(table, picker, keeper, targets.step)
-    types = table.frame["output_type"]
-    pieces: dict[str, _Piece] = {}
-    parts = {}
+    shortest = shortest_horizon(keys, clock, options.earlier.shortest if options.earlier else None)
+    types, panels = {}, {}
     for output_type, (name, kind) in _TYPES.items():
-        rows = (types == output_type).arg_true()
+        rows = (table.frame["output_type"] == output_type).arg_true()
         if rows.is_empty():
             continue
-        piece = _piece(table.subset(rows), keys[rows], output_type, kind, picker, columns.named("experts"))
-        part = replace(piece.gathered.part, loss=DEFAULT_LOSSES[name])
-        parts[name] = settle(part, piece.tasks, output_type, targets, picker, columns, keeper)
-        pieces[name] = piece
-        if not resuming and not parts[name].keys["y"].count():
+        own = table.subset(rows)
+        found = set(wanted) or values.distinct_names(own, "model_id")
+        roles = picker.roles | {"experts": choose_named_experts(own, found, wanted)}
+        types[name] = one = _OutputType(output_type, *_gathered(own, roles, keys[rows], kind, clock))
+        panel = settle(one.panel, one.tasks, output_type, targets, picker, columns, keeper)
+        if not resuming and not panel.keys["y"].count():
             notes.append(f"No outcome matches the {output_type} forecasts, so nothing is learned for them.")
-    picker.roles["experts"] = sorted({expert for part in parts.values() for expert in part.experts})
-    return Intake(parts, clock, picker.roles, notes, _finisher(pieces, picker, clock, table), table.native)
+        panels[name] = completed(replace(panel, loss=DEFAULT_LOSSES[name]), clock, shortest)
+    roles = picker.roles | {"experts": sorted({name for panel in panels.values() for name in panel.experts})}
+    experts, kind = (
+        list(dict.fromkeys([*columns.familiar, *roles["experts"]])),
+        next(iter(panels.values())).kind,
+    )
+    schema = Schema(clock, options.named, experts, shortest, "hubverse", kind, Header(roles), None, notes)
+    return Intake(schema, panels, partial(_model_output, table, roles, types), table.native)
 
 
 def _roles(table: Table, columns: Columns) -> Picker:
@@ -86,7 +96,9 @@ def _roles(table: Table, columns: Columns) -> Picker:
     picker.give("horizon", picker.matches("horizon"))
     if "time" not in picker.roles and not ("origin" in picker.roles and "horizon" in picker.roles):
         raise picker.missing("time", ", nor origins and horizons")
-    picker.give("ignored" if "series" in picker.roles else "series", sorted(picker.free()))
+    amounts = {picker.resolve(role, name) for role in ("scale", "weight") for name in columns.named(role)}
+    picker.give("ignored" if "series" in picker.roles else "series", sorted(set(picker.free()) - amounts))
+    choose_facts(picker, columns)
     for name in columns.named("by"):
         picker.roles["by"] = [picker.resolve("by", name)]
     return picker
@@ -121,7 +133,7 @@ def _blanked(column: pl.Series) -> pl.Series:
 
 
 def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) -> tuple[pl.DataFrame, Clock]:
-    timed = picker.having("time", "origin")
+    timed = having(picker.roles, "time", "origin")
     keys = pl.DataFrame(keeper.read(table, timed))
     if "origin" in timed:
         values.required(table, timed["origin"], keys["origin"], "origin")
@@ -145,54 +157,39 @@ def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) ->
         keys = keys.with_columns(
             clock.shift(keys[known], steps if missing == "time" else -steps).alias(missing)
         )
-    return keys.with_columns(y=pl.lit(None, pl.Float64)), clock
+    return keys.with_columns(*read_facts(table, picker.roles), y=pl.lit(None, pl.Float64)), clock
 
 
-def _piece(
-    table: Table, keys: pl.DataFrame, output_type: str, kind: Kind, picker: Picker, wanted: list[str]
-) -> _Piece:
+def _gathered(
+    table: Table, roles: Roles, keys: pl.DataFrame, kind: Kind, clock: Clock
+) -> tuple[Panel, pl.DataFrame]:
     if kind == "quantile":
         keys = keys.with_columns(level=values.quantile_levels(table, "output_type_id"))
     elif kind == "classes":
         names = values.class_names(table, "output_type_id")
         keys = keys.with_columns(level=values.required(table, "output_type_id", names, "class"))
-    gathered = gather(table, keys, kind, "model_id", "value", wanted)
-    unused = {"model_id", *OUTPUT_COLUMNS, *picker.roles.get("ignored", [])}
-    tasks = pl.DataFrame([c.gather(gathered.rows) for c in table.frame if c.name not in unused])
-    return _Piece(output_type, gathered, tasks)
+    panel, rows = gather(table, roles, keys, kind, clock)
+    ids = {name for role in ("series", "origin", "time", "horizon") for name in roles.get(role, [])}
+    return panel, pl.DataFrame([column.gather(rows) for column in table.frame if column.name in ids])
 
 
-def _finisher(
-    pieces: dict[str, _Piece], picker: Picker, clock: Clock, table: Table
-) -> Callable[[Answers], Any]:
-    """Build model output: the task ids with their proper types, then the three output columns."""
-
-    def rows(piece: _Piece, answer: pl.Series) -> pl.DataFrame:
-        keys = piece.gathered.part.keys
-        dates = [
-            _dates(clock, keys[role]).alias(picker.roles[role][0])
-            for role in ("origin", "time")
-            if role in picker.roles
-        ]
-        level = keys["level"] if "level" in keys.columns else pl.lit(None, pl.Float64)
-        return piece.tasks.with_columns(
-            *dates,
+def _model_output(table: Table, roles: Roles, types: dict[str, _OutputType], answers: Answers) -> NativeTable:
+    """The task ids with their proper types, then the three output columns."""
+    frames = []
+    for name, one in types.items():
+        keys, timed = one.panel.keys, having(roles, "origin", "time")
+        frame = one.tasks.with_columns(
+            *(_dates(one.panel.clock, keys[role]).alias(column) for role, column in timed.items()),
             *(
                 pl.col(n).cast(pl.Float64, strict=False).cast(pl.Int32, strict=False)
-                for n in picker.roles.get("horizon", [])
+                for n in roles.get("horizon", [])
             ),
-            output_type=pl.lit(piece.output_type),
-            output_type_id=level,
-            value=answer,
-        ).drop_nulls("value")
-
-    def finish(answers: Answers) -> Any:
-        frames = [
-            rows(p, pl.Series(answers[name]["combined"], nan_to_null=True)) for name, p in pieces.items()
-        ]
-        return table.native(pl.concat(frames, how="vertical_relaxed"))
-
-    return finish
+            output_type=pl.lit(one.name),
+            output_type_id=keys["level"] if "level" in keys.columns else pl.lit(None, pl.Float64),
+            value=pl.Series(answers[name]["combined"], nan_to_null=True),
+        )
+        frames.append(frame.drop_nulls("value"))
+    return table.native(pl.concat(frames, how="vertical_relaxed"))
 
 
 def _dates(clock: Clock, ticks: pl.Series) -> pl.Series:

@@ -3,7 +3,6 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -14,14 +13,14 @@ from hedgerow.files.loaded import Loaded, Reading, listed, stacked
 from hedgerow.files.reading import load
 from hedgerow.panel import values
 from hedgerow.panel.columns import fold
-from hedgerow.panel.hub_outcomes import Targets
+from hedgerow.panel.hubverse.targets import Targets
 from hedgerow.panel.table import Table, open_table
 
 OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 _NUMBERS = ("value", "observation", "oracle_value")
 
 
-def find_hub(source: Any) -> Path | None:
+def find_hub(source: object) -> Path | None:
     """The hub's root, if `source` is it or its folder of model output."""
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(path := Path(source).expanduser()):
         return None
@@ -33,17 +32,17 @@ def find_hub(source: Any) -> Path | None:
 def read_models(hub: Path, reading: Reading) -> Table:
     """Every model's files as one table of text, with `value` as numbers and `model_id` from the path."""
     folder = hub / "model-output"
-    pieces = []
+    files = []
     for path in _tables_in(folder):
         if path.parent != folder:
-            piece = _read(path, reading)
-            if absent := [name for name in OUTPUT_COLUMNS if name not in piece.frame.columns]:
-                raise InputError(f"{piece.name} is not hubverse model output: it lacks {listed(absent)}")
+            file = _read(path, reading)
+            if absent := [name for name in OUTPUT_COLUMNS if name not in file.frame.columns]:
+                raise InputError(f"{file.name} is not hubverse model output: it lacks {listed(absent)}")
             model = path.relative_to(folder).parts[0].removeprefix("model_id=")
-            pieces.append(piece._replace(frame=piece.frame.with_columns(model_id=pl.lit(model))))
-    if not pieces:
+            files.append(file._replace(frame=file.frame.with_columns(model_id=pl.lit(model))))
+    if not files:
         raise InputError(f"{folder} has no model's folder with CSV or Parquet files")
-    return open_table(stacked(pieces, str(folder)), reading)
+    return open_table(stacked(files, str(folder)), reading)
 
 
 def read_targets(hub: Path, reading: Reading) -> Targets:

@@ -1,0 +1,149 @@
+"""Guesses the schema of a wide or long table, and of any table of outcomes beside it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import listed
+from hedgerow.panel import keys as keying
+from hedgerow.panel import nixtla, values
+from hedgerow.panel.columns import ROW_FACTS, Columns, Picker, Roles, option
+from hedgerow.panel.layouts import Parsed
+from hedgerow.panel.long import choose_named_experts
+from hedgerow.panel.options import Options
+from hedgerow.panel.outcomes import check_series, read_outcomes
+from hedgerow.panel.panel import Kind
+from hedgerow.panel.roles import (
+    assign_roles,
+    choose_experts,
+    choose_horizon,
+    notes_on_ignored,
+    outcome_roles,
+    without_absent,
+    without_forecast_roles,
+)
+from hedgerow.panel.schema import Header, Layout, Schema, respelled, shortest_horizon
+from hedgerow.panel.table import Table
+
+_TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
+
+
+def guess(table: Table, outcomes: Table | None, options: Options, *, resuming: bool) -> tuple[Schema, Parsed]:
+    """The schema, and what had to be parsed to settle it. When `resuming`, either half may be absent."""
+    columns = without_absent(options.columns, [table] if outcomes is None else [table, outcomes])
+    if resuming and outcomes is None:
+        columns = without_forecast_roles(table, columns)
+    picker = assign_roles(table, columns, outcomes_apart=outcomes is not None)
+    roles, keeper = picker.roles, options.keeper()
+    layout = _layout(picker, columns, outcomes is not None, resuming)
+    keys = keying.read_keys(table, roles, keeper)
+    clock = keeper.clock(keys)
+    notes = choose_horizon(picker, clock) + notes_on_ignored(picker)
+    keys = keying.with_origins(keys, table, roles, clock)
+    experts = list(columns.familiar)
+    shortest = options.earlier.shortest if options.earlier else None
+    if layout != "outcomes":
+        shortest = shortest_horizon(keys, clock, shortest)
+        notes += _experts(picker, columns, experts)
+        for role in (role for role in ROW_FACTS if role in options.named and role not in roles):
+            notes.append(f"No {role} is used, as {table.name} lacks {listed(options.named[role])}.")
+    kind, apart, known = _kind(table, roles, layout), None, None
+    if outcomes is not None:
+        theirs = outcome_roles(outcomes, columns, roles)
+        their_keys = keying.read_keys(outcomes, theirs, keeper)
+        apart = _header(outcomes, theirs, their_keys)
+        if kind == "classes" and "category" not in theirs:
+            apart = Header(theirs, keys["level"].unique().sort().to_list())
+        known = read_outcomes(outcomes, apart, their_keys)
+        check_series(keys, known.frame, resuming=resuming)
+    if "series" in roles:
+        ids = [frame["series"] for frame in (keys, known.frame if known else keys[:0]) if "series" in frame]
+        if typed := [one.head(_TYPED_ROWS).unique() for one in ids if one.dtype == pl.String]:
+            notes += _lookalikes("series", pl.concat(typed))
+    clock, header = replace(clock, dayfirst=keeper.dayfirst), _header(table, roles, keys)
+    schema = Schema(clock, options.named, experts, shortest, layout, kind, header, apart, notes)
+    return schema, Parsed(keys, known)
+
+
+def noting_no_outcomes(schema: Schema, outcomes: Table) -> Schema:
+    """The schema of a table none of whose rows found an outcome in the second table."""
+    note = f"No time in {outcomes.name} matches a forecast's, so nothing is learned."
+    return replace(schema, notes=[*schema.notes, note])
+
+
+def _layout(picker: Picker, columns: Columns, outcomes_apart: bool, resuming: bool) -> Layout:
+    table, roles = picker.table, picker.roles
+    if "outcome" not in roles and not outcomes_apart and not resuming:
+        raise picker.missing("outcome")
+    if "expert" not in roles:
+        choose_experts(picker, columns)
+    if "expert" in roles or "experts" in roles:
+        if "as_of" in roles:
+            raise InputError(
+                f"{table.name} has both forecasts and {listed(roles['as_of'])}: put revised outcomes "
+                f"in a second table, or name the column with {option('origin')} or {option('ignore')}"
+            )
+        return "long" if "expert" in roles else "wide"
+    if not (resuming and "outcome" in roles):
+        raise InputError(
+            f"{table.name} has no forecasts: it needs a column of numbers for each expert, or the columns "
+            f"'expert' and 'forecast'; its columns are {listed(table.frame.columns)}"
+        )
+    if "time" not in roles:
+        raise picker.missing("time", ", which outcomes need to find their forecasts")
+    if outcomes_apart:
+        raise InputError(f"{table.name} has only outcomes, so it cannot take a second table of them")
+    return "outcomes"
+
+
+def _kind(table: Table, roles: Roles, layout: Layout) -> Kind:
+    if "quantile" in roles:
+        return "quantile"
+    if "category" in roles or (layout == "outcomes" and values.holds_words(table, roles["outcome"][0])):
+        return "classes"
+    return "point"
+
+
+def _experts(picker: Picker, columns: Columns, known: list[str]) -> list[str]:
+    """Settle the table's experts, add the new ones to `known`, and return notes on them."""
+    roles, notes = picker.roles, []
+    if "expert" in roles:
+        found = values.distinct_names(picker.table, roles["expert"][0])
+        names = roles["experts"] = choose_named_experts(picker.table, found, columns.named("experts"))
+        if "combined" in found and "combined" not in names:
+            notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
+        notes += _lookalikes("experts", pl.Series(names, dtype=pl.String))
+    else:
+        if "quantile" not in roles and "category" not in roles:
+            nixtla.claim_intervals(roles, columns)
+        names = respelled([name.strip() for name in roles.get("experts", [])], known)
+        names += respelled(nixtla.models(roles.get("intervals", [])), known)
+    known[:] = dict.fromkeys([*known, *names])
+    return notes
+
+
+def _header(table: Table, roles: Roles, keys: pl.DataFrame) -> Header:
+    """Outcomes of 0 and 1 are indicators, unless they name classes and are the same for a whole time."""
+    if "category" not in roles or "outcome" not in roles:
+        return Header(roles)
+    classes = keys["level"].unique().sort()
+    happened = keying.happened_classes(table, roles["outcome"][0], classes.to_list())
+    seen = set(happened.drop_nulls().unique().str.to_lowercase())
+    if seen <= {"0", "1", "true", "false"}:
+        if not seen <= set(classes.str.to_lowercase()):
+            return Header(roles)
+        events = keys.with_columns(y=happened).group_by(keying.event_key(keys))
+        if (events.agg(pl.col("y").drop_nulls().n_unique())["y"] > 1).any():
+            return Header(roles)
+    return Header(roles, classes.to_list())
+
+
+def _lookalikes(role: str, names: pl.Series) -> list[str]:
+    """A note if two names may be one, typed twice. They stay apart, since codes can differ by case alone."""
+    names = names.head(_TYPED_ROWS).unique().sort()
+    folded = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    if not (alike := folded.is_duplicated()).any():
+        return []
+    spellings = names.filter(folded == folded.filter(alike)[0])
+    return [f"The {role} {listed(spellings)} are kept apart. If they are one, spell them alike."]

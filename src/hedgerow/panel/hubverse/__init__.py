@@ -1,0 +1,1 @@
+"""The hubverse format: a hub's folder, its model output and its target data."""
