@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hedgerow.errors import InputError
-from hedgerow.panel.guessing import guess, noting_no_outcomes
+from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
 from hedgerow.panel.hubverse.output import is_model_output, read_model_output
 from hedgerow.panel.hubverse.targets import Targets
@@ -38,7 +38,8 @@ def read(
     if is_model_output(forecasts):
         targets = Targets() if hub is None else read_targets(hub, given.files)
         return read_model_output(forecasts, targets.replaced_by(outcomes), given, resuming=resuming)
-    schema, parsed = guess(forecasts, outcomes, given, resuming=resuming)
+    outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
+    schema, parsed = guess_schema(outline, forecasts, outcomes, given, resuming=resuming)
     intake = read_with(schema, forecasts, outcomes, parsed)
     if outcomes is None or resuming or next(iter(intake.panels.values())).keys["y"].count():
         return intake

@@ -1,6 +1,11 @@
-"""Guesses the schema of a wide or long table, and of any table of outcomes beside it."""
+"""Guesses the schema of a wide or long table, and of any table of outcomes beside it.
+
+Roles go by names and a few cells of every column. The rest goes by the distinct values of a few columns.
+So a table that is too large to hold can be shown to each step as a sample.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +18,7 @@ from hedgerow.panel.layouts import Parsed
 from hedgerow.panel.long import choose_named_experts
 from hedgerow.panel.options import Options
 from hedgerow.panel.outcomes import check_series, read_outcomes
-from hedgerow.panel.panel import Kind
+from hedgerow.panel.panel import Kind, present
 from hedgerow.panel.roles import (
     assign_roles,
     choose_experts,
@@ -29,36 +34,56 @@ from hedgerow.panel.table import Table
 _TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
 
 
-def guess(table: Table, outcomes: Table | None, options: Options, *, resuming: bool) -> tuple[Schema, Parsed]:
-    """The schema, and what had to be parsed to settle it. When `resuming`, either half may be absent."""
+class Outline(NamedTuple):
+    """The roles in a table and in any second table, and notes on them."""
+
+    layout: Layout
+    roles: Roles
+    outcome_roles: Roles
+    notes: list[str]
+
+
+def guess_roles(table: Table, outcomes: Table | None, options: Options, *, resuming: bool) -> Outline:
+    """When `resuming`, the table may lack outcomes or forecasts."""
     columns = without_absent(options.columns, [table] if outcomes is None else [table, outcomes])
     if resuming and outcomes is None:
         columns = without_forecast_roles(table, columns)
     picker = assign_roles(table, columns, outcomes_apart=outcomes is not None)
-    roles, keeper = picker.roles, options.keeper()
-    layout = _layout(picker, columns, outcomes is not None, resuming)
+    layout, roles = _layout(picker, columns, outcomes is not None, resuming), picker.roles
+    choose_horizon(picker)
+    notes = notes_on_ignored(picker)
+    if layout == "wide" and "quantile" not in roles and "category" not in roles:
+        nixtla.claim_intervals(roles, columns)
+    for role in ROW_FACTS:
+        if layout != "outcomes" and role in options.named and role not in roles:
+            notes.append(f"No {role} is used, as {table.name} lacks {listed(options.named[role])}.")
+    return Outline(layout, roles, {} if outcomes is None else outcome_roles(outcomes, columns, roles), notes)
+
+
+def guess_schema(
+    outline: Outline, table: Table, outcomes: Table | None, options: Options, *, resuming: bool
+) -> tuple[Schema, Parsed]:
+    """The schema, and what had to be parsed to settle it. No column of forecasts is looked at."""
+    layout, roles, keeper = outline.layout, dict(outline.roles), options.keeper()
     keys = keying.read_keys(table, roles, keeper)
-    clock = keeper.clock(keys)
-    notes = choose_horizon(picker, clock) + notes_on_ignored(picker)
+    clock = keeper.clock(keys, table.sampled())
     keys = keying.with_origins(keys, table, roles, clock)
-    experts = list(columns.familiar)
+    notes = [f"Origins are time minus {n!r}, in units of {clock.unit}." for n in roles.get("horizon", [])]
+    experts, remarks = _experts(table, roles, options.columns)
+    notes += outline.notes + remarks
     shortest = options.earlier.shortest if options.earlier else None
     if layout != "outcomes":
         shortest = shortest_horizon(keys, clock, shortest)
-        notes += _experts(picker, columns, experts)
-        for role in (role for role in ROW_FACTS if role in options.named and role not in roles):
-            notes.append(f"No {role} is used, as {table.name} lacks {listed(options.named[role])}.")
     kind, apart, known = _kind(table, roles, layout), None, None
     if outcomes is not None:
-        theirs = outcome_roles(outcomes, columns, roles)
-        their_keys = keying.read_keys(outcomes, theirs, keeper)
-        apart = _header(outcomes, theirs, their_keys)
-        if kind == "classes" and "category" not in theirs:
-            apart = Header(theirs, keys["level"].unique().sort().to_list())
+        their_keys = keying.read_keys(outcomes, outline.outcome_roles, keeper)
+        apart = _header(outcomes, outline.outcome_roles, their_keys)
+        if kind == "classes" and "category" not in apart.roles:
+            apart = Header(apart.roles, keys["level"].unique().sort().to_list())
         known = read_outcomes(outcomes, apart, their_keys)
         check_series(keys, known.frame, resuming=resuming)
     if "series" in roles:
-        ids = [frame["series"] for frame in (keys, known.frame if known else keys[:0]) if "series" in frame]
+        ids = [keys["series"], *(known.frame.select(present(known.frame, "series")) if known else [])]
         if typed := [one.head(_TYPED_ROWS).unique() for one in ids if one.dtype == pl.String]:
             notes += _lookalikes("series", pl.concat(typed))
     clock, header = replace(clock, dayfirst=keeper.dayfirst), _header(table, roles, keys)
@@ -105,22 +130,19 @@ def _kind(table: Table, roles: Roles, layout: Layout) -> Kind:
     return "point"
 
 
-def _experts(picker: Picker, columns: Columns, known: list[str]) -> list[str]:
-    """Settle the table's experts, add the new ones to `known`, and return notes on them."""
-    roles, notes = picker.roles, []
+def _experts(table: Table, roles: Roles, columns: Columns) -> tuple[list[str], list[str]]:
+    """Every expert so far, and notes on the table's own. A long table's are added to `roles`."""
+    known, notes = list(columns.familiar), []
     if "expert" in roles:
-        found = values.distinct_names(picker.table, roles["expert"][0])
-        names = roles["experts"] = choose_named_experts(picker.table, found, columns.named("experts"))
+        found = values.distinct_names(table, roles["expert"][0])
+        names = roles["experts"] = choose_named_experts(table, found, columns.named("experts"))
         if "combined" in found and "combined" not in names:
             notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
         notes += _lookalikes("experts", pl.Series(names, dtype=pl.String))
     else:
-        if "quantile" not in roles and "category" not in roles:
-            nixtla.claim_intervals(roles, columns)
         names = respelled([name.strip() for name in roles.get("experts", [])], known)
         names += respelled(nixtla.models(roles.get("intervals", [])), known)
-    known[:] = dict.fromkeys([*known, *names])
-    return notes
+    return list(dict.fromkeys([*known, *names])), notes
 
 
 def _header(table: Table, roles: Roles, keys: pl.DataFrame) -> Header:

@@ -41,8 +41,8 @@ class Parsed(NamedTuple):
 
 
 def read_with(schema: Schema, table: Table, outcomes: Table | None, parsed: Parsed | None = None) -> Intake:
-    """Read any rows of a wide or long table. `parsed` saves parsing again what `guess` has."""
-    keys, known = parsed or _parse(schema, table, outcomes)
+    """Read any rows of a wide or long table. `parsed` saves parsing again what guessing has."""
+    keys, known = parsed or parse(schema, table, outcomes)
     if schema.layout == "outcomes":
         panels, finish = _only_outcomes(schema, table, keys)
     else:
@@ -61,7 +61,8 @@ def read_with(schema: Schema, table: Table, outcomes: Table | None, parsed: Pars
     return Intake(schema, panels, finish, table.native)
 
 
-def _parse(schema: Schema, table: Table, outcomes: Table | None) -> Parsed:
+def parse(schema: Schema, table: Table, outcomes: Table | None) -> Parsed:
+    """The keys of any rows, and the outcomes in any rows of the second table."""
     keeper, roles, apart = Timekeeper(schema.clock, None, None), schema.table.roles, schema.outcomes
     keys = keying.with_origins(keying.read_keys(table, roles, keeper), table, roles, schema.clock)
     if outcomes is None or apart is None:

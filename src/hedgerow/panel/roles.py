@@ -9,7 +9,6 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel import values
-from hedgerow.panel.clock import Clock
 from hedgerow.panel.columns import DEFAULT_NAMES, ROW_FACTS, Columns, Picker, Roles, fold, option
 from hedgerow.panel.dates import looks_like_dates
 from hedgerow.panel.table import Table
@@ -74,14 +73,11 @@ def choose_facts(picker: Picker, columns: Columns) -> None:
         picker.share(role, names)
 
 
-def choose_horizon(picker: Picker, clock: Clock) -> list[str]:
-    """A column of horizons says when forecasts were issued; overlooking it would look ahead. Gives a note."""
+def choose_horizon(picker: Picker) -> None:
+    """A column of horizons says when forecasts were issued; overlooking it would look ahead."""
     usable = {*picker.free(), *picker.roles.get("context", [])}
-    found = [name for name in picker.matches("horizon") if name in usable]
-    if not found or "origin" in picker.roles or clock.counts_rows:
-        return []
-    picker.share("horizon", found[:1])
-    return [f"Origins are time minus {found[0]!r}, in units of {clock.unit}."]
+    if "time" in picker.roles and "origin" not in picker.roles:
+        picker.share("horizon", [name for name in picker.matches("horizon") if name in usable][:1])
 
 
 def outcome_roles(table: Table, columns: Columns, forecasts: Roles) -> Roles:
@@ -256,6 +252,6 @@ def _counts_rows(picker: Picker, column: pl.Series) -> bool:
     frame, outcome = picker.table.frame, picker.one("outcome")
     if frame.get_column_index(column.name) or len(column) < 3 or column[0] not in (0, 1):
         return False
-    if column.has_nulls() or not (column.diff() == 1).all():
+    if column.has_nulls() or not (column == picker.table.row_numbers() + column[0]).all():
         return False
     return not (outcome and frame[outcome].dtype.is_numeric() and (frame[outcome] == column).all())

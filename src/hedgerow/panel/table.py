@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from hedgerow.arrays import Floats
+from hedgerow.arrays import Floats, Ints
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, check_size, frame_of, quoted
+from hedgerow.panel.units import sampled_rows
 
 NativeTable: TypeAlias = Any  # a table of the kind that the user gave: pandas, Polars, Arrow and so on
 
@@ -45,8 +46,12 @@ class Table:
         return Table(pl.DataFrame(), self.name, self.place)
 
     def row_numbers(self) -> pl.Series:
-        """The times of a table that has no time column."""
+        """Each row's number in the whole table, of which this may be only some rows."""
         return pl.int_range(self.frame.height, dtype=pl.Int64, eager=True)
+
+    def sampled(self) -> Ints:
+        """The rows from which the unit of horizons is inferred."""
+        return sampled_rows(self.frame.height)
 
     def index_names(self) -> list[str]:
         """The columns that come from a pandas index."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from hedgerow.arrays import Ints
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.panel.clock import OFFSETS, Clock, ClockKind, parse_unit
@@ -62,8 +63,8 @@ class Timekeeper:
         """Whether the unit is given or saved, and so needs no inference."""
         return self._unit is not None or self._saved is not None
 
-    def clock(self, keys: pl.DataFrame, declared: str | None = None) -> Clock:
-        """The saved clock, or a new one. Its unit is the user's, the `declared` one, or that of `keys`."""
+    def clock(self, keys: pl.DataFrame, sampled: Ints, declared: str | None = None) -> Clock:
+        """The saved clock, or one whose unit is the user's, the `declared` one, or the `sampled` rows'."""
         assert self._clock is not None
         clock = replace(self._clock, dayfirst=self.dayfirst)
         unit = self._unit if self.knows_unit or clock.kind != "instants" else declared
@@ -72,7 +73,7 @@ class Timekeeper:
             clock = replace(clock, base=base, count=count)
         if self._saved is None:
             clock = with_offset(clock, keys["time"])
-            return with_unit(clock, keys) if unit is None else clock
+            return with_unit(clock, keys, sampled) if unit is None else clock
         if clock.unit != self._saved.unit:
             raise InputError(
                 f"the saved state's unit is {self._saved.unit}, not {clock.unit}: "

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from hedgerow.arrays import Ints
 from hedgerow.panel.clock import DAY, HOUR, MICROSECONDS, MINUTE, MONTHS, Clock
 
-Ticks = NDArray[np.int64]
 SAMPLE = 20_000  # a common divisor of this many steps is that of them all, short of a conspiracy
 MEAN_MONTH = 30.436875 * DAY
 
@@ -21,12 +20,12 @@ def with_offset(clock: Clock, time: pl.Series) -> Clock:
     return replace(clock, offset=13 * HOUR - (earliest + 13 * HOUR) % DAY)
 
 
-def with_unit(clock: Clock, keys: pl.DataFrame) -> Clock:
+def with_unit(clock: Clock, keys: pl.DataFrame, sampled: Ints) -> Clock:
     """The clock whose unit is the step between times, or the only horizon if that is finer."""
     has_origin = "origin" in keys.columns
     if clock.counts_rows or (clock.kind == "integers" and has_origin):
         return clock
-    keys = _sample(keys)
+    keys = keys[sampled]
     time = keys["time"].to_numpy() + clock.offset
     starts, ends = _steps(time, keys.get_column("series", default=None))
     if clock.kind == "integers":
@@ -40,20 +39,14 @@ def with_unit(clock: Clock, keys: pl.DataFrame) -> Clock:
     return replace(clock, base=base, count=count)
 
 
-def sampled_rows(height: int) -> NDArray[np.int64]:
+def sampled_rows(height: int) -> Ints:
     """The rows of a table of this height from which its unit is inferred."""
     if height <= 2 * SAMPLE:
         return np.arange(height)
     return np.concatenate([np.arange(SAMPLE), np.random.default_rng(0).integers(height, size=SAMPLE)])
 
 
-def _sample(keys: pl.DataFrame) -> pl.DataFrame:
-    return keys.select(pl.selectors.by_name("series", "origin", "time", require_all=False))[
-        sampled_rows(keys.height)
-    ]
-
-
-def _steps(time: Ticks, series: pl.Series | None) -> tuple[Ticks, Ticks]:
+def _steps(time: Ints, series: pl.Series | None) -> tuple[Ints, Ints]:
     """Neighbouring times, within a series if any series has two."""
     if series is not None:
         ids = series.hash().to_numpy()
@@ -66,7 +59,7 @@ def _steps(time: Ticks, series: pl.Series | None) -> tuple[Ticks, Ticks]:
     return distinct[:-1], distinct[1:]
 
 
-def _unit_of_lead(pairs: Ticks, slack: int, *, alone: bool) -> list[tuple[str, int]]:
+def _unit_of_lead(pairs: Ints, slack: int, *, alone: bool) -> list[tuple[str, int]]:
     """What origins add. They matter if there is one horizon, and are not just when a job happened to run."""
     if not len(pairs):
         return []
@@ -85,7 +78,7 @@ def _unit_of_lead(pairs: Ticks, slack: int, *, alone: bool) -> list[tuple[str, i
     return [(base, count if base == "minute" and 60 % count == 0 else 1)] if alone else [(base, count)]
 
 
-def _unit(starts: Ticks, ends: Ticks, slack: int) -> tuple[str, int]:
+def _unit(starts: Ints, ends: Ints, slack: int) -> tuple[str, int]:
     """The longest unit of which every step is a whole number."""
     gaps = np.abs(ends - starts)
     days = (gaps + DAY // 2) // DAY
@@ -101,7 +94,7 @@ def _unit(starts: Ticks, ends: Ticks, slack: int) -> tuple[str, int]:
     return base, common // MICROSECONDS[base]
 
 
-def _monthly(starts: Ticks, ends: Ticks, *, weekly: bool) -> bool:
+def _monthly(starts: Ints, ends: Ints, *, weekly: bool) -> bool:
     """Whether steps keep their place in the month: exactly, or as first or last working days do."""
     dates = np.stack([starts, ends]).astype("datetime64[us]").astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
@@ -113,7 +106,7 @@ def _monthly(starts: Ticks, ends: Ticks, *, weekly: bool) -> bool:
     return not weekly and bool(working or (len(np.unique(dates)) > 3 and np.ptp(since) <= 6))
 
 
-def _alignment(time: Ticks) -> tuple[str, int]:
+def _alignment(time: Ints) -> tuple[str, int]:
     """With no step to go by: the longest unit, up to a day, on whose boundaries the times lie."""
     return next(name for name, size in MICROSECONDS.items() if size <= DAY and not (time % size).any()), 1
 

@@ -143,14 +143,14 @@ def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) ->
     if (by := picker.one("by")) is not None:
         keys = keys.with_columns(group=values.required(table, by, values.labels(table, by), "group"))
     if "time" in timed:
-        clock = keeper.clock(keys, step)
+        clock = keeper.clock(keys, table.sampled(), step)
     else:
         if step is None and not keeper.knows_unit and keys["origin"].n_unique() == 1:
             raise InputError(
                 f"{table.name} has one round and no target dates: "
                 "say what a horizon counts with unit= (--unit)"
             )
-        clock = keeper.clock(keys.rename({"origin": "time"}), step)
+        clock = keeper.clock(keys.rename({"origin": "time"}), table.sampled(), step)
     if len(timed) == 1 and (name := picker.one("horizon")) is not None:
         steps = values.horizons(table, name)
         missing, known = ("origin", "time") if "time" in timed else ("time", "origin")
