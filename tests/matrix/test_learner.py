@@ -138,7 +138,7 @@ def test_every_form_of_gain(rng, form):
         (np.eye(3), r"shape \(3, 3\)"),
         ([["a", "b"], ["c", "d"]], "must hold numbers"),
         (np.diag([1.7e308, -1.7e308]), "overflow"),
-        (None, "either gains or losses"),
+        (None, "exactly one"),
     ],
 )
 def test_bad_gains_leave_the_learner_unchanged(gain, message):

@@ -54,7 +54,7 @@ def test_odd_tables_get_finite_answers(oddity, seed, n, d):
         (np.ones((3, 3), complex), "real numbers"),
         (sparse.eye_array(3), "sparse"),
         (np.ma.masked_equal(np.eye(3), 1), "masked"),
-        (np.broadcast_to(1.0, (10**10, 2)), "limit is 200,000,000"),
+        (np.broadcast_to(1.0, (10**10, 2)), "from 1 to 200,000,000"),
     ],
 )
 def test_bad_tables(function, data, message):

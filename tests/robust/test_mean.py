@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hedgerow import InputError, robust_mean
 from hedgerow.robust.blocks import Table
 from hedgerow.robust.covariance import Covariance
-from hedgerow.robust.rows import Frame, Rows
+from hedgerow.robust.rows import Frame, ScaledRows
 
 
 def mixture(rng, shape, shares):
@@ -105,7 +105,7 @@ def test_trap_the_threshold_allows_for_sampling_noise(rng):
 def test_trap_a_huge_row_does_not_spoil_the_covariance(rng):
     data = rng.standard_normal((500, 5))
     data[0] = 1e10
-    rows = Rows(Table(data, "X"), Frame(np.zeros(5), np.ones(5), np.float64))
+    rows = ScaledRows(Table(data, "X"), Frame(np.zeros(5), np.ones(5), np.float64))
     rest = Covariance.of(rows, np.ones(500, bool)).without(np.arange(500) == 0)
     np.testing.assert_allclose(rest.times(np.eye(5)), np.cov(data[1:].T, ddof=0), atol=1e-12)
 

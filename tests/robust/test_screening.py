@@ -10,7 +10,7 @@ from hedgerow import InputError, outlier_scores, screen
 from hedgerow.robust.blocks import Table
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.pursuit import Cuts
-from hedgerow.robust.rows import Frame, Rows
+from hedgerow.robust.rows import Frame, ScaledRows
 from hedgerow.robust.scoring import Scorer
 
 
@@ -20,7 +20,7 @@ def auc(bad, scores):
 
 def covariance(data):
     frame = Frame(np.zeros(data.shape[1]), np.ones(data.shape[1]), np.float64)
-    return Covariance.of(Rows(Table(data, "X"), frame), np.ones(len(data), bool))
+    return Covariance.of(ScaledRows(Table(data, "X"), frame), np.ones(len(data), bool))
 
 
 def test_the_score_is_the_quadratic_form_of_the_policy(rng, plant):

@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow import checks
+from hedgerow.arrays import Ints
 from hedgerow.errors import require
-from hedgerow.matrix.checks import Array, positive
 from hedgerow.robust import robust_mean
-from hedgerow.robust.blocks import Table
+from hedgerow.robust.blocks import Reals, Table
 from hedgerow.robust.screening import screen_alone
 
 require("sklearn", "sklearn")
@@ -47,7 +48,9 @@ class QuantumEntropyDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         share = (
-            None if self.contamination == "auto" else positive(self.contamination, "contamination", 0.5001)
+            None
+            if self.contamination == "auto"
+            else checks.number("contamination", self.contamination, 0, 0.5001)
         )
         table = Table(validate_data(self, X, dtype=_FLOATS), "X")
         rng = np.random.default_rng(_seed(self.random_state))
@@ -61,23 +64,23 @@ class QuantumEntropyDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             self.offset_ = float(scores.min()) * (1 + 1e-6)
         return self
 
-    def _scores(self, table: Table) -> Array:
-        def negated(block: Array) -> Array:
+    def _scores(self, table: Table) -> Reals:
+        def negated(block: Reals) -> Reals:
             rows = self._frame(block)
             return -np.asarray(sum(term(rows) for term in self._terms))
 
         return table.stack(negated)
 
-    def score_samples(self, X: ArrayLike) -> Array:
+    def score_samples(self, X: ArrayLike) -> Reals:
         """The outlier score, negated: lower is more suspect."""
         check_is_fitted(self)
         return self._scores(Table(validate_data(self, X, dtype=_FLOATS, reset=False), "X"))
 
-    def decision_function(self, X: ArrayLike) -> Array:
+    def decision_function(self, X: ArrayLike) -> Reals:
         """Negative for outliers."""
         return self.score_samples(X) - self.offset_
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike) -> Ints:
         """−1 for outliers and 1 for inliers."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
@@ -104,9 +107,9 @@ class RobustLocation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         self.location_, self.support_, self.certificate_ = result.mean, result.kept, result.certificate
         return self
 
-    def transform(self, X: ArrayLike) -> Array:
+    def transform(self, X: ArrayLike) -> Reals:
         check_is_fitted(self)
-        rows: Array = validate_data(self, X, dtype=_FLOATS, reset=False, copy=True, force_writeable=True)
+        rows: Reals = validate_data(self, X, dtype=_FLOATS, reset=False, copy=True, force_writeable=True)
         rows -= self.location_
         return rows
 

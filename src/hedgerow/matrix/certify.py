@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator
 
+from hedgerow import checks
 from hedgerow.certificate import Certificate
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array, whole
-from hedgerow.matrix.gains import Gain, LowRank, shaped
+from hedgerow.matrix.density import Scalars
+from hedgerow.matrix.gains import Gain, LowRank, Square, shaped
 from hedgerow.matrix.learner import MatrixLearner
 from hedgerow.matrix.sketch import SketchedLearner
 
@@ -68,8 +69,8 @@ def certify_spectrum(
             independent draw, since an adversary can always dodge the one that it has seen.
         seed, dtype: For the sketch.
     """
-    size = whole(n, "n") * (2 if two_sided else 1)
-    rounds = whole(rounds, "rounds")
+    size = checks.whole("n", n, 1) * (2 if two_sided else 1)
+    rounds = checks.whole("rounds", rounds, 1)
     horizon = rounds if rate is None else None
     learner = (
         SketchedLearner(size, rate, horizon, span=span, seed=seed, dtype=dtype)
@@ -95,14 +96,14 @@ def certify_spectrum(
     )
 
 
-def _folded(policy: Array | LowRank, n: int) -> Array | LowRank:
+def _folded(policy: Scalars | LowRank, n: int) -> Scalars | LowRank:
     """The n × n matrix whose inner product with G is the policy's with diag(G, −G)."""
     if isinstance(policy, LowRank):
         return LowRank(policy.factors.reshape(2, n).T, [1, -1])
     return policy[:n, :n] - policy[n:, n:]
 
 
-def _doubled(gain: Gain, n: int) -> Gain:
+def _doubled(gain: Square, n: int) -> Gain:
     """diag(G, −G), in the form that G has."""
     if isinstance(gain, LowRank):
         return LowRank(linalg.block_diag(gain.factors, gain.factors), np.r_[gain.weights, -gain.weights])

@@ -1,16 +1,16 @@
 """The forms in which a gain can be given, and their validation."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
+from hedgerow import checks
+from hedgerow.arrays import Floats
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array, finite, numeric
-
-Gain = Any  # an array, a SciPy sparse matrix, a LowRank or a LinearOperator
+from hedgerow.matrix.density import Scalars
 
 
 class LowRank:
@@ -26,15 +26,15 @@ class LowRank:
     """
 
     def __init__(self, factors: ArrayLike, weights: ArrayLike = 1.0) -> None:
-        columns = finite(numeric(factors, "factors"), "factors")
+        columns = checks.finite("factors", checks.numeric("factors", factors))
         columns = columns[:, None] if columns.ndim == 1 else columns
         if columns.ndim != 2 or columns.size == 0:
             raise InputError(f"factors must be a vector or an (n, r) array, not of shape {columns.shape}")
-        values = finite(numeric(weights, "weights"), "weights")
+        values = checks.finite("weights", checks.numeric("weights", weights))
         if values.dtype.kind == "c" or values.shape not in ((), columns.shape[1:]):
             raise InputError(f"weights must be {columns.shape[1]} real numbers, one per column of factors")
-        self.factors: Array = columns
-        self.weights: Array = np.broadcast_to(values, columns.shape[1:])
+        self.factors: Scalars = columns
+        self.weights: Floats = np.broadcast_to(values, columns.shape[1:])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,12 +42,12 @@ class LowRank:
         return len(self.factors), len(self.factors)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.inexact]:
         """The type of the entries."""
         return self.factors.dtype
 
-    def __matmul__(self, other: Array) -> Array:
-        product: Array = self.factors @ (self.weights * (other.conj().T @ self.factors).conj()).T
+    def __matmul__(self, other: Scalars) -> Scalars:
+        product: Scalars = self.factors @ (self.weights * (other.conj().T @ self.factors).conj()).T
         return product
 
     def __neg__(self) -> "LowRank":
@@ -56,9 +56,9 @@ class LowRank:
     def __repr__(self) -> str:
         return f"LowRank(n={len(self.factors)}, rank={len(self.weights)})"
 
-    def toarray(self) -> Array:
+    def toarray(self) -> Scalars:
         """Form the n × n matrix."""
-        matrix: Array = (self.factors * self.weights) @ self.factors.conj().T
+        matrix: Scalars = (self.factors * self.weights) @ self.factors.conj().T
         return matrix
 
     def diagonalized(self) -> "LowRank":
@@ -66,24 +66,23 @@ class LowRank:
         basis, triangle = np.linalg.qr(self.factors)
         with np.errstate(over="ignore", invalid="ignore"):
             core = (triangle * self.weights) @ triangle.conj().T
-        values, vectors = np.linalg.eigh(finite(core, "the product of the factors"))
+        values, vectors = np.linalg.eigh(checks.finite("the product of the factors", core))
         return LowRank(basis @ vectors, values)
 
 
-def one_of(gains: Gain, losses: Gain) -> tuple[Gain, str, float]:
-    """The matrix that was given, its name in messages, and the sign that turns it into a gain."""
-    if (gains is None) == (losses is None):
-        raise InputError("give either gains or losses")
-    return (gains, "the gain", 1.0) if losses is None else (losses, "the loss", -1.0)
+Gain: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | LowRank | LinearOperator
+Dense = NDArray[Any]  # of any numeric type
+Compressed: TypeAlias = "sparse.csr_array[Any, tuple[int, int]]"
+Square: TypeAlias = "Dense | Compressed | LowRank | LinearOperator"  # a gain whose shape has been checked
 
 
-def shaped(gain: Gain, n: int, name: str) -> Gain:
-    """Return `gain` in the form it came in, once it is known to be n × n."""
+def shaped(gain: Gain, n: int, name: str) -> Square:
+    """Return `gain`, once it is known to be n × n. Any sparse format becomes CSR."""
     if not (sparse.issparse(gain) or isinstance(gain, LowRank | LinearOperator)):
-        gain = numeric(gain, name)
+        gain = checks.numeric(name, gain)
     if gain.shape != (n, n):
         raise InputError(f"{name} has shape {gain.shape}, and ({n}, {n}) is needed")
-    return gain
+    return gain if isinstance(gain, np.ndarray | LowRank | LinearOperator) else sparse.csr_array(gain)
 
 
 def rounding(dtype: DTypeLike) -> float:
@@ -91,25 +90,25 @@ def rounding(dtype: DTypeLike) -> float:
     return float(np.sqrt(np.finfo(dtype if np.dtype(dtype).kind in "fc" else np.float64).eps))
 
 
-def dense_hermitian(gain: Gain, n: int, name: str) -> Array:
+def dense_hermitian(gain: Gain, n: int, name: str) -> Scalars:
     """A new, exactly Hermitian array equal to `gain`."""
     gain = shaped(gain, n, name)
     if isinstance(gain, LinearOperator):
         gain = gain @ np.eye(n)
     elif not isinstance(gain, np.ndarray):
         gain = gain.toarray()
-    half = finite(gain, name) * 0.5
+    half = checks.finite(name, gain) * 0.5
     mirror = np.ascontiguousarray(half.conj().T)
     gaps = np.abs(half - mirror)
     if gaps.max() > rounding(gain.dtype) * np.abs(half).max():
         raise _not_hermitian(gain, name, *divmod(int(gaps.argmax()), n))
-    matrix: Array = half + mirror
+    matrix: Scalars = half + mirror
     return matrix
 
 
-def sparse_hermitian(gain: Gain, name: str) -> Any:
+def sparse_hermitian(gain: "Dense | Compressed", name: str) -> Compressed:
     """A new, exactly Hermitian CSR array equal to the square matrix `gain`."""
-    matrix = sparse.csr_array(gain, dtype=np.complex128 if gain.dtype.kind == "c" else np.float64, copy=True)
+    matrix: Compressed = sparse.csr_array(gain).astype(complex if gain.dtype.kind == "c" else float)
     matrix.sum_duplicates()
     if not np.isfinite(matrix.data).all():
         entries = matrix.tocoo()
@@ -122,18 +121,19 @@ def sparse_hermitian(gain: Gain, name: str) -> Any:
     if gaps.nnz and gaps.data.max() > rounding(gain.dtype) * np.abs(matrix.data).max():
         at = int(gaps.data.argmax())
         raise _not_hermitian(matrix, name, int(gaps.row[at]), int(gaps.col[at]))
-    return matrix * 0.5 + mirror * 0.5
+    return sparse.csr_array(matrix * 0.5 + mirror * 0.5)
 
 
-def disc_spread(matrix: Gain) -> float:
+def disc_spread(matrix: "Dense | Compressed") -> float:
     """An upper limit on λmax − λmin from Gershgorin's discs, exact for a diagonal matrix."""
     centres = matrix.diagonal().real
     with np.errstate(over="ignore"):
-        radii = abs(matrix) @ np.ones(len(centres)) - np.abs(centres)
+        sizes = np.abs(matrix) if isinstance(matrix, np.ndarray) else abs(matrix)
+        radii = sizes @ np.ones(len(centres)) - np.abs(centres)
         return float((centres + radii).max() - (centres - radii).min())
 
 
-def _not_hermitian(matrix: Gain, name: str, i: int, j: int) -> InputError:
+def _not_hermitian(matrix: "Dense | Compressed", name: str, i: int, j: int) -> InputError:
     return InputError(
         f"{name} is not symmetric or Hermitian: entry ({i}, {j}) is {matrix[i, j]:.6g} "
         f"and entry ({j}, {i}) is {matrix[j, i]:.6g}"

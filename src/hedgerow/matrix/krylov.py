@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
+from hedgerow.arrays import Floats
 from hedgerow.errors import HedgerowError, InputError
-from hedgerow.matrix.checks import Array
-from hedgerow.matrix.density import exponentials
+from hedgerow.matrix.density import Field, Scalars, exponentials
 
-Product = Callable[[Array], Array]  # must return a new array of its argument's type
+Product = Callable[[NDArray[Field]], NDArray[Field]]  # must return a new array of its argument's type
 
 MAX_STEPS = 4_000
 STORED_VECTORS = 200
@@ -19,12 +20,12 @@ STORED_VECTORS = 200
 class Lanczos:
     """The three-term recurrence, without reorthogonalisation, and the tridiagonal matrix it builds."""
 
-    def __init__(self, product: Product, start: Array) -> None:
+    def __init__(self, product: Product[Field], start: NDArray[Field]) -> None:
         self._product, self._start = product, start
         self.diagonal: list[float] = []
         self.couplings: list[float] = []
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[Scalars]:
         """Yield each basis vector once its entries are known. Stop if the space is invariant."""
         axpy, dot, norm, scale = linalg.get_blas_funcs(("axpy", "dotc", "nrm2", "scal"), (self._start,))
         previous = vector = self._start / norm(self._start)
@@ -45,7 +46,7 @@ class Lanczos:
                 return
             previous, vector = vector, scale(1 / coupling, following)
 
-    def ritz(self) -> tuple[Array, Array]:
+    def ritz(self) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
         """The eigenvalues, ascending, and eigenvectors of the tridiagonal matrix."""
         unit = max(*map(abs, self.diagonal), *self.couplings) or 1.0
         values, vectors = linalg.eigh_tridiagonal(
@@ -54,10 +55,12 @@ class Lanczos:
         return values * unit, vectors
 
 
-def exponential_direction(product: Product, start: Array, rate: float, tol: float) -> tuple[Array, int]:
+def exponential_direction(
+    product: Product[Field], start: NDArray[Field], rate: float, tol: float
+) -> tuple[Scalars, int]:
     """The unit vector along exp(rate · S) start, to within about `tol`, and the products it took."""
     run = Lanczos(product, start)
-    basis: list[Array] = []
+    basis: list[Scalars] = []
     coefficients, check_at, change, stride = np.ones(1), 2, 0.0, 0
     for steps, vector in enumerate(run, 1):
         if steps <= STORED_VECTORS:
@@ -89,13 +92,13 @@ def exponential_direction(product: Product, start: Array, rate: float, tol: floa
     return result / linalg.norm(result), len(coefficients) * (1 if stored else 2)
 
 
-def _coefficients(run: Lanczos, rate: float) -> Array:
+def _coefficients(run: Lanczos, rate: float) -> Floats:
     values, vectors = run.ritz()
-    column: Array = vectors @ (exponentials(values, rate) * vectors[0])
+    column: Floats = vectors @ (exponentials(values, rate) * vectors[0])
     return column / linalg.norm(column)
 
 
-def top_eigenvalue(product: Product, start: Array, tol: float) -> float:
+def top_eigenvalue(product: Product[Field], start: NDArray[Field], tol: float) -> float:
     """λmax, to within `tol` times the spread of the spectrum, from a random `start`."""
     run = Lanczos(product, start)
     check_at = 8
@@ -108,7 +111,7 @@ def top_eigenvalue(product: Product, start: Array, tol: float) -> float:
     return float(run.ritz()[0][-1])
 
 
-def estimated_spread(product: Product, start: Array, steps: int = 24) -> float:
+def estimated_spread(product: Product[Field], start: NDArray[Field], steps: int = 24) -> float:
     """λmax − λmin from a short run, with each end moved outwards by its residual."""
     run = Lanczos(product, start)
     for _ in islice(run, steps):

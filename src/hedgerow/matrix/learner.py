@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 
+from hedgerow import checks
+from hedgerow.arrays import Floats
 from hedgerow.certificate import Certificate
-from hedgerow.matrix.checks import Array, whole
-from hedgerow.matrix.density import density_root
-from hedgerow.matrix.gains import Gain, dense_hermitian, disc_spread, one_of
+from hedgerow.matrix.density import Scalars, density_root
+from hedgerow.matrix.gains import Gain, dense_hermitian, disc_spread
 from hedgerow.matrix.ledger import Ledger, overflow
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
@@ -48,14 +49,14 @@ class MatrixLearner:
         span: float | None = None,
         local_norm: bool = True,
     ) -> None:
-        self.n = whole(n, "n", MAX_DENSE, ": use SketchedLearner")
+        self.n = checks.whole("n", n, 1, MAX_DENSE, ": use SketchedLearner")
         self._ledger = Ledger.opened(math.log(self.n), 1 / 8, rate, horizon, span)
         # Multiples of I change neither policy nor regret. Kept apart, they cost S no precision.
-        self._total: Array = np.zeros((self.n, self.n))
+        self._total: Scalars = np.zeros((self.n, self.n))
         self._offset = 0.0
         self._local_terms = 0.0
         self._no_local_norm = "" if local_norm else "it is switched off"
-        self._policy: Array | None = None
+        self._policy: Scalars | None = None
 
     @property
     def rounds(self) -> int:
@@ -73,12 +74,12 @@ class MatrixLearner:
         return self._ledger.earned + self._offset
 
     @property
-    def total(self) -> Array:
+    def total(self) -> Scalars:
         """The sum of the gains so far."""
         return self._total + self._offset * np.eye(self.n)
 
     @property
-    def policy(self) -> Array:
+    def policy(self) -> Scalars:
         """The density matrix for the coming round: positive semidefinite, of trace 1, read-only."""
         if self._policy is None:
             if self._ledger.widest == 0:
@@ -89,15 +90,15 @@ class MatrixLearner:
             self._policy.flags.writeable = False
         return self._policy
 
-    def update(self, gains: Gain = None, *, losses: Gain = None) -> float:
+    def update(self, gains: Gain | None = None, *, losses: Gain | None = None) -> float:
         """Learn one round's matrix, and return its inner product with the policy that was played.
 
         Raises:
             InputError: The matrix is not n × n, finite and Hermitian. The learner is unchanged.
         """
-        given, name, sign = one_of(gains, losses)
+        name, given, sign = checks.one_of(gains, losses)
         gain = dense_hermitian(given, self.n, name)
-        gain *= sign
+        gain *= -sign
         offset = float((gain.diagonal().real / self.n).sum())
         with np.errstate(over="ignore", invalid="ignore"):
             gain[np.diag_indices(self.n)] -= offset
@@ -113,15 +114,15 @@ class MatrixLearner:
             self._ledger = self._ledger.after(earned, float(values[-1] - values[0]))
             self._track_local_norm(values + offset, masses)
         self._total, self._offset, self._policy = total, self._offset + offset, None
-        return sign * (earned + offset)
+        return -sign * (earned + offset)
 
-    def _spread(self, gain: Array) -> float:
+    def _spread(self, gain: Scalars) -> float:
         """λmax − λmin where the rate depends on it; otherwise an upper limit that costs only O(n²)."""
         if self._ledger.adapts:
             return float(np.ptp(np.linalg.eigvalsh(gain)))
         return min(disc_spread(gain), math.sqrt(2) * float(linalg.norm(gain.ravel())))
 
-    def _track_local_norm(self, values: Array, masses: Array) -> None:
+    def _track_local_norm(self, values: Floats, masses: Floats) -> None:
         """Add η ‖G‖ tr(P|G|), given G's eigenvalues and the policy's mass on each."""
         rate = self._ledger.last_rate
         if math.isinf(rate):  # every gain so far is a multiple of I, and adds no regret
@@ -165,10 +166,14 @@ class MatrixLearner:
         with opened_archive(path, "MatrixLearner") as (settings, arrays):
             saved, total = settings["ledger"], arrays["total"]
             learner = cls(len(total), saved["fixed_rate"], saved["horizon"], span=saved["span"])
-            sums: dict[str, Any] = {
-                name: float(saved[name]) for name in ("widest", "last_rate", "gaps", "earned")
-            }
-            ledger = learner._ledger = replace(learner._ledger, rounds=int(saved["rounds"]), **sums)
+            ledger = learner._ledger = replace(
+                learner._ledger,
+                rounds=int(saved["rounds"]),
+                widest=float(saved["widest"]),
+                last_rate=float(saved["last_rate"]),
+                gaps=float(saved["gaps"]),
+                earned=float(saved["earned"]),
+            )
             learner._total = dense_hermitian(total, learner.n, "the total gain")
             learner._offset, learner._local_terms = float(settings["offset"]), float(settings["local_terms"])
             learner._no_local_norm = str(settings["no_local_norm"])

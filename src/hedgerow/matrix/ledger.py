@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+from hedgerow import checks
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import positive, whole
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Ledger:
         return cls(
             entropy,
             curvature,
-            None if rate is None else positive(rate, "rate"),
-            None if horizon is None else whole(horizon, "horizon"),
-            None if span is None else positive(span, "span"),
+            None if rate is None else checks.number("rate", rate, 0),
+            None if horizon is None else checks.whole("horizon", horizon, 1),
+            None if span is None else checks.number("span", span, 0),
         )
 
     @property

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hedgerow import checks
 from hedgerow.certificate import Certificate
-from hedgerow.matrix.checks import Array, positive, whole
-from hedgerow.matrix.gains import Gain, LowRank, one_of
+from hedgerow.matrix.density import Scalars
+from hedgerow.matrix.gains import Dense, Gain, LowRank
 from hedgerow.matrix.krylov import exponential_direction, top_eigenvalue
 from hedgerow.matrix.ledger import Ledger
 from hedgerow.matrix.operators import GainSum, checked, gaussian
@@ -46,8 +47,8 @@ class SketchedLearner:
         seed: int | None = 0,
         dtype: DTypeLike = float,
     ) -> None:
-        self.n = whole(n, "n", MAX_SKETCHED)
-        self.tol = max(positive(tol, "tol", 1), 1e-12)
+        self.n = checks.whole("n", n, 1, MAX_SKETCHED)
+        self.tol = max(checks.number("tol", tol, 0, 1), 1e-12)
         self.products = 0
         self._complex = np.dtype(dtype).kind == "c"
         self._ledger = Ledger.opened(self._entropy(self._complex), 3 / 8, rate, horizon, span)
@@ -55,7 +56,7 @@ class SketchedLearner:
         self._draws = 0
         self._total = GainSum()
         self._changed_field = False
-        self._direction: Array | None = None
+        self._direction: Scalars | None = None
 
     def _entropy(self, is_complex: bool) -> float:
         return math.log(4 * self.n * (2 if is_complex else 1))  # ℂⁿ plays as ℝ²ⁿ
@@ -80,7 +81,7 @@ class SketchedLearner:
         return self._ledger.earned
 
     @property
-    def direction(self) -> Array:
+    def direction(self) -> Scalars:
         """The unit vector v for the coming round, read-only."""
         if self._direction is None:
             start = gaussian(self.n, self._complex, self._rng(_PLAY))
@@ -104,24 +105,24 @@ class SketchedLearner:
         self._draws += 1
         self._direction = None
 
-    def update(self, gains: Gain = None, *, losses: Gain = None) -> float:
+    def update(self, gains: Gain | None = None, *, losses: Gain | None = None) -> float:
         """Learn one round's matrix, and return its inner product with the policy that was played.
 
         Raises:
             InputError: The matrix is not n × n, finite and Hermitian. The learner is unchanged.
         """
-        given, name, sign = one_of(gains, losses)
+        name, given, sign = checks.one_of(gains, losses)
         gain, spread = checked(given, self.n, name, self._rng(_CHECK))
-        gain = gain if sign > 0 else -gain
+        gain = gain if sign < 0 else -gain
         is_complex = self._complex or gain.dtype.kind == "c"
-        direction = self.direction.astype(np.complex128 if is_complex else np.float64)
-        earned = float(np.vdot(direction, gain @ direction).real)
+        direction: Dense = self.direction.astype(np.complex128 if is_complex else np.float64)
+        earned = float(np.vdot(direction, np.asarray(gain @ direction)).real)
         ledger = replace(self._ledger, entropy=self._entropy(is_complex)).after(earned, spread)
         self._total = self._total.plus(gain)
         self._changed_field |= is_complex != self._complex and self._ledger.widest > 0
         self._ledger, self._complex = ledger, is_complex
         self.redraw()
-        return sign * earned
+        return -sign * earned
 
     def certificate(self) -> Certificate:
         """This run's regret, and ln 4n/η_T + Σ min(s_t, 3η_t s_t²/8), which bounds its expectation."""

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
+from hedgerow import checks
+from hedgerow.arrays import Floats
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array, finite, numeric, positive, whole
-from hedgerow.matrix.density import density_root, exponentials
+from hedgerow.matrix.density import Scalars, density_root, exponentials
 from hedgerow.matrix.gains import Gain, dense_hermitian
 from hedgerow.matrix.learner import MAX_DENSE
 
@@ -30,10 +31,10 @@ class Mixture:
         steps: The number of eigendecompositions used.
     """
 
-    weights: Array = field(repr=False)
+    weights: Floats = field(repr=False)
     lower: float
     upper: float
-    witness: Array = field(repr=False)
+    witness: Scalars = field(repr=False)
     converged: bool
     steps: int
 
@@ -56,15 +57,15 @@ def minimize_top_eigenvalue(
     >>> best.weights.round(2), round(best.upper, 2)
     (array([0.75, 0.25]), 0.75)
     """
-    tol = positive(tol, "tol", 1)
+    tol = checks.number("tol", tol, 0, 1)
     given = list(matrices)
     if not given:
         raise InputError("matrices is empty")
-    shape = given[0].shape if hasattr(given[0], "shape") else numeric(given[0], "matrix 0").shape
+    shape = given[0].shape if hasattr(given[0], "shape") else checks.numeric("matrix 0", given[0]).shape
     if len(shape) != 2:
         raise InputError(f"matrices must be a sequence of square matrices, and the first has shape {shape}")
-    n = whole(shape[0], "the matrices' size", MAX_DENSE)
-    whole(len(given) * n * n, "the number of entries in the matrices", MAX_ENTRIES)
+    n = checks.whole("the matrices' size", shape[0], 1, MAX_DENSE)
+    checks.whole("the number of entries in the matrices", len(given) * n * n, 1, MAX_ENTRIES)
     flat = np.empty((len(given), n * n))
     for i, matrix in enumerate(given):
         entries = dense_hermitian(matrix, n, f"matrix {i}").ravel()
@@ -79,9 +80,9 @@ def minimize_top_eigenvalue(
         mix=lambda weights: (weights @ flat).reshape(n, n),
         payoffs=lambda root: (flat @ (root.conj() @ root.T).ravel()).real,
         tol=tol,
-        atol=positive(atol, "atol") / unit,
+        atol=checks.number("atol", atol, 0) / unit,
     )
-    search.run(len(flat), whole(max_steps, "max_steps"))
+    search.run(len(flat), checks.whole("max_steps", max_steps, 1))
     return search.result(search.lower * unit, search.upper * unit)
 
 
@@ -95,23 +96,23 @@ def e_optimal_design(X: ArrayLike, tol: float = 1e-2, *, max_steps: int = 50_000
     >>> e_optimal_design([[1, 0], [0, 2], [0.1, 0.1]], tol=1e-4).weights.round(2)
     array([0.8, 0.2, 0. ])
     """
-    tol, rows = positive(tol, "tol", 1), numeric(X, "X")
+    tol, rows = checks.number("tol", tol, 0, 1), checks.numeric("X", X)
     if rows.ndim != 2 or rows.size == 0:
         raise InputError(f"X must have one row per candidate measurement, and its shape is {rows.shape}")
-    whole(rows.shape[1], "the number of columns", MAX_DENSE)
-    whole(rows.size, "the number of entries in X", MAX_ENTRIES)
-    rows = finite(rows, "X")
+    checks.whole("the number of columns", rows.shape[1], 1, MAX_DENSE)
+    checks.whole("the number of entries in X", rows.size, 1, MAX_ENTRIES)
+    rows = checks.finite("X", rows)
     unit = float(np.abs(rows).max()) or 1.0
     rows = np.asfortranarray(rows / unit)
     scratch = np.empty_like(rows)  # a new array at every step would cost more than the arithmetic
 
-    def mix(weights: Array) -> Array:
-        scaled = np.multiply(rows, np.sqrt(weights)[:, None], out=scratch)
+    def mix(weights: Floats) -> Scalars:
+        scaled: Scalars = np.multiply(rows, np.sqrt(weights)[:, None], out=scratch)
         return -(scaled.conj().T @ scaled)
 
-    def payoffs(root: Array) -> Array:
+    def payoffs(root: Scalars) -> Floats:
         images = np.matmul(rows, root, out=scratch[:, : root.shape[1]])
-        lengths: Array = np.einsum("ij,ij->i", images.conj(), images).real
+        lengths: Floats = np.einsum("ij,ij->i", images.conj(), images).real
         return -lengths
 
     values, vectors = np.linalg.eigh(-mix(np.full(len(rows), 1 / len(rows))))
@@ -123,7 +124,7 @@ def e_optimal_design(X: ArrayLike, tol: float = 1e-2, *, max_steps: int = 50_000
             raise InputError("X is too ill-conditioned for double precision: rescale its columns")
         return Mixture(np.full(len(rows), 1 / len(rows)), 0.0, upper, blind @ blind.conj().T, True, 1)
     search = _Search(mix, payoffs, tol, atol=0.0)
-    search.run(len(rows), whole(max_steps, "max_steps"))
+    search.run(len(rows), checks.whole("max_steps", max_steps, 1))
     return search.result(-search.upper * unit * unit, -search.lower * unit * unit)
 
 
@@ -139,16 +140,16 @@ class _Search:
     also offers both limits. Writing w = u²/‖u‖² removes the constraints and adds no local minimum.
     """
 
-    mix: Callable[[Array], Array]
-    payoffs: Callable[[Array], Array]
+    mix: Callable[[Floats], Scalars]
+    payoffs: Callable[[Scalars], Floats]
     tol: float
     atol: float
     lower: float = -math.inf
     upper: float = math.inf
     steps: int = 0
-    weights: Array = field(init=False)
-    witness: Array = field(init=False)
-    floor: Array = field(init=False)  # each matrix's payoff against the witness
+    weights: Floats = field(init=False)
+    witness: Scalars = field(init=False)
+    floor: Floats = field(init=False)  # each matrix's payoff against the witness
 
     @property
     def closed(self) -> bool:
@@ -157,7 +158,7 @@ class _Search:
     def result(self, lower: float, upper: float) -> Mixture:
         return Mixture(self.weights, min(lower, upper), upper, self.witness, self.closed, self.steps)
 
-    def evaluate(self, weights: Array, rate: float) -> tuple[float, Array, float]:
+    def evaluate(self, weights: Floats, rate: float) -> tuple[float, Floats, float]:
         """The potential, its gradient and λmax at `weights`. Keeps the best limits so far."""
         values, vectors = np.linalg.eigh(self.mix(weights))
         root = density_root(values, vectors, rate)
@@ -168,7 +169,7 @@ class _Search:
         self._improve_witness(root, payoffs)
         return top + math.log(exponentials(values, rate).sum()) / rate, payoffs, top
 
-    def _improve_witness(self, root: Array, payoffs: Array) -> None:
+    def _improve_witness(self, root: Scalars, payoffs: Floats) -> None:
         """Blend the new policy into the best so far. Their weakest payoffs differ, so a blend beats both."""
         if self.steps == 1:
             self.witness, self.floor = root @ root.conj().T, payoffs
@@ -193,13 +194,13 @@ class _Search:
             weights /= weights.sum()
             rate *= 2 if ready else 1
 
-    def _stage(self, start: Array, rate: float, max_steps: int) -> tuple[Array, bool]:
+    def _stage(self, start: Floats, rate: float, max_steps: int) -> tuple[Floats, bool]:
         """Descend at one rate. Say whether smoothing now accounts for enough of the gap to raise it."""
         reached = start
         ready = False
         base = self.upper
 
-        def objective(u: Array) -> tuple[float, Array]:
+        def objective(u: Floats) -> tuple[float, Floats]:
             nonlocal reached, ready
             length = float(u @ u)
             weights = u * u / length

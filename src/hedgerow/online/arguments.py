@@ -84,10 +84,3 @@ def game_method(rule: RuleLike) -> Method:
     if not method.rule.plays_games:
         raise InputError(f"{method.rule} combines forecasts, and cannot play on bare gains or losses")
     return method
-
-
-def one_of(gains: Any, losses: Any) -> tuple[str, Any, float]:
-    """The name of the argument that was given, its value, and the sign that makes it a loss."""
-    if (gains is None) == (losses is None):
-        raise InputError("give exactly one of gains= and losses=")
-    return ("losses", losses, 1.0) if gains is None else ("gains", gains, -1.0)

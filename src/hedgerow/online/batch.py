@@ -14,7 +14,7 @@ from hedgerow.engine.run import Work, run
 from hedgerow.engine.tape import make_tape
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
-from hedgerow.online.arguments import game_method, one_of, prior_weights, real_array
+from hedgerow.online.arguments import game_method, prior_weights, real_array
 from hedgerow.rules import Hedge, MLPoly, RuleLike
 
 
@@ -97,7 +97,7 @@ def play(
     >>> play(losses=[[0.0, 1.0], [0.0, 1.0]], rule=Hedge(rate=1.0)).weights.round(2).tolist()
     [[0.5, 0.5], [0.73, 0.27]]
     """
-    name, values, sign = one_of(gains, losses)
+    name, values, sign = checks.one_of(gains, losses)
     x = _rounds(name, values)
     return _run(
         game_method(rule), name, x, np.full(x.shape[:-1], sign), delay, awake, keep_weights, threads, prior

@@ -12,7 +12,7 @@ from hedgerow.engine.method import Method
 from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
-from hedgerow.online.arguments import game_method, one_of, prior_weights, real_array
+from hedgerow.online.arguments import game_method, prior_weights, real_array
 from hedgerow.online.saving import flatten, restore
 from hedgerow.rules import Hedge, RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
@@ -54,7 +54,7 @@ class Learner:
         awake: ArrayLike | None = None,
     ) -> float:
         """Learn from one round, and return the learner's own gain or loss in it. NaN is a sleeping expert."""
-        name, values, sign = one_of(gains, losses)
+        name, values, sign = checks.one_of(gains, losses)
         with self._lock:
             stepper = self._stepper
             stepper.x[:] = self._vector(name, values)

@@ -3,18 +3,22 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from hedgerow import checks
+from hedgerow.arrays import Flags
 from hedgerow.errors import InputError, require
-from hedgerow.matrix.checks import Array, numeric, whole
 
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 200_000
 BLOCK_ENTRIES = 1 << 18  # a block stays in cache between being centred and being multiplied
 
-Step = Callable[[Array], Array]
+Reals = NDArray[np.floating]  # in single or double precision
+Step = Callable[[Reals], Reals]
+Entry = TypeVar("Entry", bound=np.generic)
 
 
 class Table:
@@ -24,31 +28,37 @@ class Table:
     must not change its argument, and the mask must select at least one row.
     """
 
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: ArrayLike, name: str) -> None:
         self.name = name
         self._lazy = hasattr(data, "dask") and hasattr(data, "chunks") and hasattr(data, "to_delayed")
         if hasattr(data, "tocsr"):
             raise InputError(f"{name} is sparse: pass {name}.toarray(), or reduce its dimension first")
-        data = data if self._lazy else numeric(data, name)
-        if data.ndim != 2:
-            raise InputError(f"{name} must have shape (rows, columns), not {data.shape}")
-        if data.dtype.kind not in "biuf":
-            raise InputError(f"{name} must hold real numbers, not {data.dtype}")
-        if np.isnan(data.shape).any():
-            data = data.copy().compute_chunk_sizes()
-        self.n = whole(data.shape[0], f"the number of rows in {name}", MAX_ROWS)
-        self.d = whole(data.shape[1], f"the number of columns in {name}", MAX_COLUMNS)
-        self._data = data.rechunk({1: -1}) if self._lazy else data
+        array: Any = data if self._lazy else checks.numeric(name, data)  # Dask has no types
+        if array.ndim != 2:
+            raise InputError(f"{name} must have shape (rows, columns), not {array.shape}")
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"{name} must hold real numbers, not {array.dtype}")
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        self.n = checks.whole(f"the number of rows in {name}", array.shape[0], 1, MAX_ROWS)
+        self.d = checks.whole(f"the number of columns in {name}", array.shape[1], 1, MAX_COLUMNS)
+        self._data = array.rechunk({1: -1}) if self._lazy else array
 
-    def stack(self, step: Step, mask: Array | None = None) -> Array:
+    def stack(self, step: Callable[[Reals], NDArray[Entry]], mask: Flags | None = None) -> NDArray[Entry]:
         """The blocks' results end to end."""
         return self._run(_stack, np.concatenate, step, mask)
 
-    def total(self, step: Step, mask: Array | None = None, least: int = 1) -> Array:
+    def total(self, step: Step, mask: Flags | None = None, least: int = 1) -> Reals:
         """The sum of the blocks' results, with at least `least` rows in a full block."""
         return self._run(partial(_total, least=least), sum, step, mask)
 
-    def _run(self, local: Callable[..., Array], merge: Any, step: Step, mask: Array | None) -> Array:
+    def _run(
+        self,
+        local: Callable[..., NDArray[Entry]],
+        merge: Callable[..., object],
+        step: object,
+        mask: Flags | None,
+    ) -> NDArray[Entry]:
         if not self._lazy:
             return local(self._data, step, mask)
         delayed = require("dask", "dask").delayed
@@ -65,7 +75,7 @@ class Table:
         return np.asarray(parts[0].compute())
 
 
-def _blocks(data: Array, mask: Array | None, least: int) -> Iterator[Array]:
+def _blocks(data: Reals, mask: Flags | None, least: int) -> Iterator[Reals]:
     size = max(BLOCK_ENTRIES // data.shape[1], least)
     if mask is None or mask.all():
         return (data[start : start + size] for start in range(0, len(data), size))
@@ -73,17 +83,17 @@ def _blocks(data: Array, mask: Array | None, least: int) -> Iterator[Array]:
     return (data[chosen[start : start + size]] for start in range(0, len(chosen), size))
 
 
-def _stack(data: Array, step: Step, mask: Array | None) -> Array:
+def _stack(data: Reals, step: Callable[[Reals], NDArray[Entry]], mask: Flags | None) -> NDArray[Entry]:
     return np.concatenate([step(block) for block in _blocks(data, mask, 16)])
 
 
-def _total(data: Array, step: Step, mask: Array | None, least: int) -> Array:
+def _total(data: Reals, step: Step, mask: Flags | None, least: int) -> Reals:
     blocks = _blocks(data, mask, least)
-    result: Array = reduce(operator.iadd, map(step, blocks), step(next(blocks)).astype(np.float64))
+    result: Reals = reduce(operator.iadd, map(step, blocks), step(next(blocks)).astype(np.float64))
     return result
 
 
-def sample(mask: Array, size: int, rng: np.random.Generator) -> Array:
+def sample(mask: Flags, size: int, rng: np.random.Generator) -> Flags:
     """A mask of at most `size` of the rows in `mask`, drawn uniformly."""
     chosen = np.flatnonzero(mask)
     if len(chosen) <= size:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hedgerow.matrix.checks import Array
-from hedgerow.robust.blocks import sample
+from hedgerow.robust.blocks import Reals, sample
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.rows import squared_norms
 from hedgerow.robust.tails import ONSET, SAMPLE, Tails
@@ -11,7 +10,7 @@ from hedgerow.robust.tails import ONSET, SAMPLE, Tails
 PERMUTATIONS = 499
 
 
-def permutation_test(tails: Tails, rng: np.random.Generator) -> tuple[Array, float]:
+def permutation_test(tails: Tails, rng: np.random.Generator) -> tuple[Reals, float]:
     """The first set's surplus in each tail, in standard errors, and a p-value.
 
     The search never saw the labels, so if both sets share one distribution every relabelling is as

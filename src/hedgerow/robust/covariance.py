@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from hedgerow.matrix.checks import Array
-from hedgerow.robust.rows import Rows
+from hedgerow.arrays import Flags
+from hedgerow.robust.blocks import Reals
+from hedgerow.robust.rows import ScaledRows
 
 MAX_EXACT = 1_536  # with more columns, the d × d matrix is never formed
 SKETCH_RANK = 128
@@ -17,14 +18,14 @@ POWER_STEPS = 3
 LEAST_SHRINKAGE = 1e-5
 
 
-def leading(matrix: Array | Callable[[Array], Array], d: int, count: int) -> tuple[Array, Array]:
+def leading(matrix: Reals | Callable[[Reals], Reals], d: int, count: int) -> tuple[Reals, Reals]:
     """The `count` largest eigenvalues, descending, and eigenvectors of a positive semidefinite matrix.
 
     A matrix that is given as a function is sketched by subspace iteration.
     """
     count = min(count, d)
     if callable(matrix):
-        image = np.random.default_rng(0).standard_normal((d, count + 8))
+        image: Reals = np.random.default_rng(0).standard_normal((d, count + 8))
         for _ in range(POWER_STEPS + 1):
             basis = np.linalg.qr(image)[0]
             image = matrix(basis)
@@ -45,17 +46,17 @@ def leading(matrix: Array | Callable[[Array], Array], d: int, count: int) -> tup
 class Covariance:
     """The mean and covariance of the rows that `kept` marks."""
 
-    rows: Rows
-    kept: Array
+    rows: ScaledRows
+    kept: Flags
     count: int
-    sums: Array  # Σx in the last row, under Σxxᵀ if that is formed
+    sums: Reals  # Σx in the last row, under Σxxᵀ if that is formed
     largest_square: float  # the most that Σ‖x‖² has been since `sums` was computed afresh
 
     @classmethod
-    def of(cls, rows: Rows, kept: Array) -> Self:
+    def of(cls, rows: ScaledRows, kept: Flags) -> Self:
         return cls(rows, kept, int(kept.sum()), _sums(rows, kept), _square(rows, kept))
 
-    def without(self, removed: Array) -> "Covariance":
+    def without(self, removed: Flags) -> "Covariance":
         """Subtract some rows, or start again where subtraction would cancel too many digits."""
         removed, kept = removed & self.kept, self.kept & ~removed
         if not removed.any():
@@ -71,40 +72,40 @@ class Covariance:
         return len(self.sums) > 1
 
     @property
-    def mean(self) -> Array:
-        mean: Array = self.sums[-1] / self.count
+    def mean(self) -> Reals:
+        mean: Reals = self.sums[-1] / self.count
         return mean
 
     @property
     def trace(self) -> float:
         return max(_square(self.rows, self.kept) / self.count - float(self.mean @ self.mean), 0.0)
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Reals) -> Reals:
         """The product of the covariance with the columns of `vectors`."""
         if self.formed:
-            second = self.sums[:-1] @ vectors
+            second: Reals = self.sums[:-1] @ vectors
         else:
             narrow = vectors.astype(self.rows.frame.dtype)
             second = self.rows.total(lambda block: block.T @ (block @ narrow), self.kept, least=512)
-        product: Array = second / self.count - np.outer(self.mean, self.mean @ vectors)
+        product: Reals = second / self.count - np.outer(self.mean, self.mean @ vectors)
         return product
 
-    def leading(self, count: int) -> tuple[Array, Array]:
+    def leading(self, count: int) -> tuple[Reals, Reals]:
         return leading(self.about(self.mean) if self.formed else self.times, self.rows.d, count)
 
-    def about(self, centre: Array) -> Array:
+    def about(self, centre: Reals) -> Reals:
         """The d × d second moment about `centre`, which needs `formed`."""
         shift = self.mean - centre
-        moment: Array = self.sums[:-1] / self.count - np.outer(self.mean, self.mean) + np.outer(shift, shift)
+        moment: Reals = self.sums[:-1] / self.count - np.outer(self.mean, self.mean) + np.outer(shift, shift)
         return moment
 
 
-def _square(rows: Rows, kept: Array) -> float:
+def _square(rows: ScaledRows, kept: Flags) -> float:
     return float(np.square(rows.distances[kept]).sum())
 
 
-def _sums(rows: Rows, kept: Array) -> Array:
-    def moments(block: Array) -> Array:
+def _sums(rows: ScaledRows, kept: Flags) -> Reals:
+    def moments(block: Reals) -> Reals:
         first = np.ones((1, len(block)), block.dtype) @ block
         return np.vstack([block.T @ block, first]) if block.shape[1] <= MAX_EXACT else first
 
@@ -118,9 +119,9 @@ class Whitener:
     C has `variances` along the columns of `axes`, and `rest` in every direction that they leave out.
     """
 
-    mean: Array
-    axes: Array
-    variances: Array
+    mean: Reals
+    axes: Reals
+    variances: Reals
     rest: float
 
     @classmethod
@@ -143,11 +144,11 @@ class Whitener:
         floor = shrinkage * (level if level > 1e-24 else 1.0)
         return cls(covariance.mean, axes, (1 - shrinkage) * values + floor, (1 - shrinkage) * rest + floor)
 
-    def __call__(self, vectors: Array) -> Array:
+    def __call__(self, vectors: Reals) -> Reals:
         """Whiten the columns of `vectors`."""
         outside = self.rest**-0.5 if len(self.variances) < len(self.mean) else 0.0
         axes, gains = self.axes.astype(vectors.dtype), (self.variances**-0.5 - outside).astype(vectors.dtype)
-        white: Array = np.linalg.multi_dot([axes * gains, axes.T, vectors]) + outside * vectors
+        white: Reals = np.linalg.multi_dot([axes * gains, axes.T, vectors]) + outside * vectors
         return white
 
     def truncated(self, rank: int) -> "Whitener":
@@ -158,7 +159,7 @@ class Whitener:
         rest = (float(self.variances[rank:].sum()) + self.rest * (d - known)) / (d - rank)
         return Whitener(self.mean, self.axes[:, :rank], self.variances[:rank], rest)
 
-    def relative_spectrum(self, covariance: Covariance, count: int) -> tuple[Array, Array]:
+    def relative_spectrum(self, covariance: Covariance, count: int) -> tuple[Reals, Reals]:
         """Leading eigenpairs of another set's whitened second moment about this mean.
 
         Each direction is returned in the rows' coordinates, scaled to a whitened length of 1.
@@ -169,7 +170,7 @@ class Whitener:
             return values, scaled @ vectors
         shift = covariance.mean - self.mean
 
-        def product(vectors: Array) -> Array:
+        def product(vectors: Reals) -> Reals:
             white = self(vectors)
             return self(covariance.times(white) + np.outer(shift, shift @ white))
 

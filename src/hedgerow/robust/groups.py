@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hedgerow.matrix.checks import Array
+from hedgerow.arrays import Flags, Ints
 from hedgerow.matrix.density import exponentials
-from hedgerow.robust.blocks import sample
+from hedgerow.robust.blocks import Reals, sample
 from hedgerow.robust.covariance import Covariance
 from hedgerow.robust.pursuit import Cuts, pursue
 from hedgerow.robust.rows import squared_norms
@@ -21,17 +21,17 @@ SHOULDER, BUMP, PLATEAU = 1.15, 1.25, 1.8
 
 
 @dataclass(frozen=True)
-class View:
+class Eigenspace:
     """A covariance's leading eigenpairs, with a sample of its rows in their coordinates."""
 
     covariance: Covariance
-    values: Array
-    axes: Array
-    drawn: Array
-    points: Array
+    values: Reals
+    axes: Reals
+    drawn: Flags
+    points: Reals
 
     @classmethod
-    def of(cls, covariance: Covariance, rng: np.random.Generator) -> "View":
+    def of(cls, covariance: Covariance, rng: np.random.Generator) -> "Eigenspace":
         values, axes = covariance.leading(RANK)
         drawn = sample(covariance.kept, SAMPLE, rng)
         points = covariance.rows.projected(axes, drawn) - covariance.mean @ axes
@@ -55,8 +55,8 @@ class Group:
         strength: The cut's gain in likelihood, as a multiple of the least that is taken for a group.
     """
 
-    members: Array
-    shift: Array
+    members: Ints
+    shift: Reals
     separation: float
     clearance: float
     strength: float
@@ -81,19 +81,19 @@ class Group:
         )
 
 
-def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
+def find_groups(space: Eigenspace, rng: np.random.Generator) -> list[Group]:
     """Search the leading eigenspace for groups, the most clearly separate first."""
-    rows, n = view.covariance.rows, len(view.points)
-    rank = min(int((view.values > 1e-6 * view.values[0]).sum()), max(n // 16, 2))
+    rows, n = space.covariance.rows, len(space.points)
+    rank = min(int((space.values > 1e-6 * space.values[0]).sum()), max(n // 16, 2))
     if n < 4 or rank == 0:
         return []
-    points, deviations = view.points[:, :rank], np.sqrt(view.values[:rank])
+    points, deviations = space.points[:, :rank], np.sqrt(space.values[:rank])
     white = (points / deviations).astype(np.float32)
-    directions = _directions(white, np.square(points) @ exponentials(view.values[:rank], view.rate), rng)
+    directions = _directions(white, np.square(points) @ exponentials(space.values[:rank], space.rate), rng)
     # Distance from the centre is one more measure to cut: it finds rows that share no direction.
-    radii = np.log(rows.distances + 0.1 * np.median(rows.distances[view.drawn]) + 1e-30)
+    radii = np.log(rows.distances + 0.1 * np.median(rows.distances[space.drawn]) + 1e-30)
     radii = radii.astype(np.float32)
-    heights = np.vstack([directions @ white.T, radii[view.drawn]])
+    heights = np.vstack([directions @ white.T, radii[space.drawn]])
     radial = len(directions)
 
     cuts = Cuts.of(heights)
@@ -106,26 +106,26 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
         (cut for cut in best if gain[cut] and clearance[cut] > SHOULDER),
         key=lambda c: (clearance[c] <= BUMP, -gain[c]),
     )
-    shifts, taken = dict[tuple[int, int], Array](), np.zeros(n, bool)
+    shifts, taken = dict[tuple[int, int], Reals](), np.zeros(n, bool)
     middle = median(points) if best else 0
     for cut in best:
         inside = heights[cut[0]] > cuts.level[cut]
         if taken[inside].mean() > 0.5:  # a blurred view of groups already found
             continue
-        shift = view.axes[:, :rank] @ (median(points[inside]) - middle)
-        if shift @ shift > view.values[0] / 4 or cut[0] == radial:  # nearer ones hardly move the mean
+        shift = space.axes[:, :rank] @ (median(points[inside]) - middle)
+        if shift @ shift > space.values[0] / 4 or cut[0] == radial:  # nearer ones hardly move the mean
             shifts[cut] = shift
             taken |= inside
 
     members = {cut: radii > cuts.level[cut] for cut in shifts if cut[0] == radial}
     if straight := [cut for cut in shifts if cut[0] != radial]:
-        probes = view.axes[:, :rank] @ (directions[[j for j, _ in straight]] / deviations).T
-        levels = [cuts.level[cut] for cut in straight] + view.covariance.mean @ probes
+        probes = space.axes[:, :rank] @ (directions[[j for j, _ in straight]] / deviations).T
+        levels = [cuts.level[cut] for cut in straight] + space.covariance.mean @ probes
         narrow = probes.astype(rows.frame.dtype)
         members.update(zip(straight, rows.stack(lambda block: block @ narrow > levels).T, strict=True))
     return [
         Group(
-            np.flatnonzero(members[cut] & view.covariance.kept),
+            np.flatnonzero(members[cut] & space.covariance.kept),
             shift,
             cuts.separation[cut],
             clearance[cut],
@@ -135,7 +135,7 @@ def find_groups(view: View, rng: np.random.Generator) -> list[Group]:
     ]
 
 
-def _directions(white: Array, scores: Array, rng: np.random.Generator) -> Array:
+def _directions(white: Reals, scores: Reals, rng: np.random.Generator) -> Reals:
     """Pursue from the leading axes, from the policy's highest scorers, from remote rows and from any rows."""
     n, rank = white.shape
     seeds = [_unlike(white, scores), _unlike(white, squared_norms(white)), rng.integers(n, size=2 * SEEDS)]
@@ -147,7 +147,7 @@ def _directions(white: Array, scores: Array, rng: np.random.Generator) -> Array:
     return found[_unrepeated(found, 0.98, len(found))]
 
 
-def _best_cut(gain: Array, clearance: Array) -> int:
+def _best_cut(gain: Reals, clearance: Reals) -> int:
     """Of the likeliest cuts that leave a bump, the clearest; or else the likeliest shoulder."""
     bumps = gain * (clearance > BUMP)
     if bumps.any():
@@ -155,13 +155,13 @@ def _best_cut(gain: Array, clearance: Array) -> int:
     return int((gain * (clearance > SHOULDER)).argmax())
 
 
-def _unlike(white: Array, scores: Array) -> Array:
+def _unlike(white: Reals, scores: Reals) -> Ints:
     """The highest scorers, passing over those that point the same way as one already taken."""
     best = np.argsort(scores)[::-1][: 64 * SEEDS]
     return best[_unrepeated(white[best], 0.6, SEEDS)]
 
 
-def _unrepeated(vectors: Array, cosine: float, count: int) -> list[int]:
+def _unrepeated(vectors: Reals, cosine: float, count: int) -> list[int]:
     lengths = np.linalg.norm(vectors, axis=1)
     free, taken = lengths > 0, list[int]()
     while free.any() and len(taken) < count:
@@ -170,13 +170,13 @@ def _unrepeated(vectors: Array, cosine: float, count: int) -> list[int]:
     return taken
 
 
-def median(points: Array) -> Array:
+def median(points: Reals) -> Reals:
     """Of each column. A vectorised sort is several times faster than the selection in np.median."""
-    middle: Array = np.sort(np.ascontiguousarray(points.T), axis=1)[:, len(points) // 2]
+    middle: Reals = np.sort(np.ascontiguousarray(points.T), axis=1)[:, len(points) // 2]
     return middle
 
 
-def union(groups: list[Group], n: int) -> Array:
+def union(groups: list[Group], n: int) -> Flags:
     mask = np.zeros(n, bool)
     for group in groups:
         mask[group.members] = True

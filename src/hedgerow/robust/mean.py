@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow import checks
+from hedgerow.arrays import Flags, Floats
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array, positive
 from hedgerow.matrix.krylov import top_eigenvalue
-from hedgerow.robust.blocks import Table
+from hedgerow.robust.blocks import Reals, Table
 from hedgerow.robust.filtering import Filter, sampling_limit
-from hedgerow.robust.rows import FARTHEST, Frame, Rows
+from hedgerow.robust.rows import FARTHEST, Frame, ScaledRows
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class MeanCertificate:
 class RobustMean:
     """The plain `mean` of the rows that the mask `kept` marks, with its `certificate`."""
 
-    mean: Array
-    kept: Array = field(repr=False)
+    mean: Floats
+    kept: Flags = field(repr=False)
     certificate: MeanCertificate
 
 
@@ -70,13 +71,13 @@ def robust_mean(
     >>> bool(result.kept[:100].any()), bool(np.abs(result.mean).max() < 0.1)
     (False, True)
     """
-    contamination = positive(contamination, "contamination", 0.5)
-    sigma = None if sigma is None else positive(sigma, "sigma")
+    contamination = checks.number("contamination", contamination, 0, 0.5)
+    sigma = None if sigma is None else checks.number("sigma", sigma, 0)
     table, rng = Table(X, "X"), np.random.default_rng(seed)
-    rows = Rows(table, Frame.fitted([table], False, rng))
+    rows = ScaledRows(table, Frame.fitted([table], False, rng))
     unit = float(rows.frame.unit[0])
     run = Filter(rows, contamination, sigma and min(max(sigma / unit, 1e-100), 1e100), rng)
-    covariance, top = run.view.covariance, float(run.view.values[0])
+    covariance, top = run.space.covariance, float(run.space.values[0])
     count, centre = covariance.count, rows.frame.centre
     mean = centre + table.total(lambda b: np.full(len(b), 1 / count) @ (b - centre), run.kept)
     if not np.isfinite(mean).all():
@@ -84,7 +85,8 @@ def robust_mean(
     if rows.distances[run.kept].max() >= FARTHEST:
         top = math.inf
     elif sigma and not covariance.formed:  # the sketch's estimate is a little low, and the bound needs λmax
-        top = top_eigenvalue(lambda v: covariance.times(v[:, None])[:, 0], rng.standard_normal(table.d), 1e-3)
+        start: Reals = rng.standard_normal(table.d)
+        top = top_eigenvalue(lambda v: covariance.times(v[:, None])[:, 0], start, 1e-3)
 
     spread, inliers = math.sqrt(max(top, 0)) * unit, (1 - contamination) * table.n
     delta = 1 - (count - contamination * table.n) / max(count, inliers)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hedgerow.matrix.checks import Array
+from hedgerow.arrays import Ints
+from hedgerow.robust.blocks import Reals
 from hedgerow.robust.rows import squared_norms
 
 
-def pursue(points: Array, starts: Array, onset: float | Array, steps: int) -> tuple[Array, Array]:
+def pursue(points: Reals, starts: Reals, onset: float | Reals, steps: int) -> tuple[Reals, Reals]:
     """Turn each start towards the rows in its upper tail, again and again.
 
     Args:
@@ -35,7 +36,7 @@ def pursue(points: Array, starts: Array, onset: float | Array, steps: int) -> tu
     return directions / lengths, heights
 
 
-def middle_and_scale(ordered: Array) -> tuple[Array, Array]:
+def middle_and_scale(ordered: Reals) -> tuple[Reals, Reals]:
     """The median and a robust standard deviation of each sorted row, as columns."""
     n = ordered.shape[1]
     quartiles = (ordered[:, [n - 1 - n // 4]] - ordered[:, [n // 4]]) / 1.349
@@ -59,14 +60,14 @@ class Cuts:
         separation: The distance between the two means, over the sum of their standard deviations.
     """
 
-    size: Array
-    level: Array
-    gain: Array
-    clearance: Array
-    separation: Array
+    size: Ints
+    level: Reals
+    gain: Reals
+    clearance: Reals
+    separation: Reals
 
     @classmethod
-    def of(cls, samples: Array) -> "Cuts":
+    def of(cls, samples: Reals) -> "Cuts":
         n = samples.shape[1]
         ordered = np.sort(samples, axis=1)[:, ::-1]
         middle = ordered[:, [n // 2]].astype(np.float64)
@@ -94,7 +95,7 @@ class Cuts:
         return cls(size, level + middle, gain, (mean - level) / width, separation)
 
 
-def _places(gaps: Array) -> Array:
+def _places(gaps: Reals) -> Ints:
     """The first 128 places, and after them the widest gap in each of about 256 equal stretches."""
     first = min(128, gaps.shape[1])
     step = max((gaps.shape[1] - first) // 256, 1)

@@ -1,13 +1,15 @@
 """A table seen from its own centre and in its own unit, with its gross outliers marked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hedgerow.arrays import Flags, Floats
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array
-from hedgerow.robust.blocks import Step, Table, sample
+from hedgerow.robust.blocks import Entry, Reals, Step, Table, sample
 
 HEAVY_WORK = 2e10  # from this many multiplications in XᵀX, products run in single precision
 FARTHEST = 1e12  # in units of the frame; sums of squares of this size fit in single precision
@@ -18,8 +20,8 @@ GROSS = 10.0
 class Frame:
     """The map x ↦ (x − centre)/unit, which frees all later steps from the data's unit and offset."""
 
-    centre: Array
-    unit: Array
+    centre: Reals
+    unit: Reals
     dtype: type[np.floating]
     clips: bool = True
 
@@ -47,7 +49,7 @@ class Frame:
         single = heavy and unit.min() > 1e-20 and (unit + np.abs(centre)).max() < 1e20
         return cls(centre, unit, np.float32 if single else np.float64)
 
-    def __call__(self, block: Array) -> Array:
+    def __call__(self, block: Reals) -> Reals:
         rows = np.empty(block.shape, self.dtype)
         exact = np.result_type(block, self.dtype)  # a median of the data fits the data's own type
         with np.errstate(over="ignore", invalid="ignore"):
@@ -56,7 +58,7 @@ class Frame:
         return np.clip(rows, -FARTHEST, FARTHEST, out=rows) if self.clips else rows
 
 
-def _finite_sample(table: Table, rng: np.random.Generator) -> Array:
+def _finite_sample(table: Table, rng: np.random.Generator) -> Reals:
     size = int(np.clip(1_000_000 // table.d, 64, 2_000))
     drawn = table.stack(np.array, sample(np.ones(table.n, bool), size, rng)).astype(np.float64)
     if not np.isfinite(drawn).all():
@@ -77,13 +79,13 @@ def refuse_missing(table: Table) -> None:
         )
 
 
-def squared_norms(rows: Array) -> Array:
+def squared_norms(rows: Reals) -> Reals:
     with np.errstate(over="ignore", invalid="ignore"):
-        norms: Array = np.einsum("ij,ij->i", rows, rows)
+        norms: Reals = np.einsum("ij,ij->i", rows, rows)
     return norms
 
 
-class Rows:
+class ScaledRows:
     """A table in a frame.
 
     Attributes:
@@ -98,21 +100,21 @@ class Rows:
             refuse_missing(table)
             self.frame = frame
             squares = self.stack(squared_norms)
-        self.distances: Array = np.sqrt(squares, dtype=np.float64)
+        self.distances: Floats = np.sqrt(squares, dtype=np.float64)
 
-    def stack(self, step: Step, mask: Array | None = None) -> Array:
+    def stack(self, step: Callable[[Reals], NDArray[Entry]], mask: Flags | None = None) -> NDArray[Entry]:
         frame = self.frame
         return self.table.stack(lambda block: step(frame(block)), mask)
 
-    def total(self, step: Step, mask: Array | None = None, least: int = 1) -> Array:
+    def total(self, step: Step, mask: Flags | None = None, least: int = 1) -> Reals:
         frame = self.frame
         return self.table.total(lambda block: step(frame(block)), mask, least)
 
-    def projected(self, directions: Array, mask: Array | None = None) -> Array:
+    def projected(self, directions: Reals, mask: Flags | None = None) -> Reals:
         columns = np.ascontiguousarray(directions, self.frame.dtype)
         return self.stack(lambda block: block @ columns, mask)
 
-    def gross(self, budget: int, radius: float = 0.0) -> Array:
+    def gross(self, budget: int, radius: float = 0.0) -> Flags:
         """Mark at most `budget` rows that are too far out for any tail with a finite variance.
 
         By Chebyshev's inequality the k-th largest distance grows no faster than 1/√k. The curve is
@@ -123,5 +125,5 @@ class Rows:
         if anchor == 0 and farthest[0] > 0:  # nearly all rows are equal, so only the others show a scale
             anchor = float(np.median(farthest[farthest > 0]))
         beyond = farthest[:-1] > GROSS * anchor * np.sqrt((budget + 1) / np.arange(1, budget + 1))
-        marked: Array = self.distances >= farthest[:-1][beyond].min(initial=np.inf)
+        marked: Flags = self.distances >= farthest[:-1][beyond].min(initial=np.inf)
         return marked

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from hedgerow.matrix.checks import Array
 from hedgerow.matrix.density import exponentials
+from hedgerow.robust.blocks import Reals
 from hedgerow.robust.covariance import SKETCH_RANK, Covariance, Whitener
 from hedgerow.robust.rows import HEAVY_WORK, squared_norms
 
@@ -22,11 +22,11 @@ class Scorer:
     the leading eigenvectors of Σ share one weight. A row like the baseline's scores about 1.
     """
 
-    mean: Array
-    probes: Array
-    weights: Array
+    mean: Reals
+    probes: Reals
+    weights: Reals
     level: float
-    spectrum: Array
+    spectrum: Reals
 
     @classmethod
     def of(cls, covariance: Covariance, baseline: Whitener) -> Self:
@@ -44,11 +44,11 @@ class Scorer:
         probes = np.hstack([directions, baseline.axes]).astype(covariance.rows.frame.dtype)
         return cls(baseline.mean, probes, weights / trace, shared * level / trace, spectrum)
 
-    def __call__(self, block: Array) -> Array:
+    def __call__(self, block: Reals) -> Reals:
         """Score rows that are in the covariance's frame."""
         centred = block - self.mean.astype(block.dtype)
         squares = np.square(centred @ self.probes, dtype=np.float64)
-        scores: Array = squares @ self.weights + self.level * squared_norms(centred)
+        scores: Reals = squares @ self.weights + self.level * squared_norms(centred)
         return scores.clip(0)
 
     def is_shared_above(self, threshold: float, covariance: Covariance, least: int) -> bool:
@@ -58,7 +58,7 @@ class Scorer:
             return False
         probes, mean = self.probes[:, :count], self.mean
 
-        def moments(block: Array) -> Array:
+        def moments(block: Reals) -> Reals:
             squares = np.square((block - mean) @ probes)
             return np.array([squares.sum(axis=0), np.square(squares).sum(axis=0)])
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hedgerow.arrays import Floats, Ints
 from hedgerow.errors import InputError
-from hedgerow.matrix.checks import Array
-from hedgerow.robust.blocks import Step, Table
+from hedgerow.robust.blocks import Reals, Step, Table
 from hedgerow.robust.contrast import clean_eigenvalue, permutation_test
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.filtering import Filter
 from hedgerow.robust.groups import Group
-from hedgerow.robust.rows import Frame, Rows
+from hedgerow.robust.rows import Frame, ScaledRows
 from hedgerow.robust.scoring import Scorer
 from hedgerow.robust.tails import ONSET, Tails
 from hedgerow.storage import FilePath
@@ -42,10 +42,10 @@ class Screening:
 
     contaminated: bool
     verdict: str
-    scores: Array = field(repr=False)
-    suspects: Array = field(repr=False)
+    scores: Floats = field(repr=False)
+    suspects: Ints = field(repr=False)
     cutoff: float
-    spectrum: Array = field(repr=False)
+    spectrum: Reals = field(repr=False)
     threshold: float
     p_value: float | None = None
 
@@ -64,7 +64,7 @@ class Screening:
         return notebook_html(self)
 
 
-def outlier_scores(X: ArrayLike, reference: ArrayLike | None = None, *, seed: int | None = 0) -> Array:
+def outlier_scores(X: ArrayLike, reference: ArrayLike | None = None, *, seed: int | None = 0) -> Floats:
     """Score each row by how much it belongs to a group that distorts the set. Higher is more suspect.
 
     This finds coordinated contamination, such as poisoning, a spam campaign or a broken source. For
@@ -101,8 +101,8 @@ def screen(X: ArrayLike, reference: ArrayLike | None = None, *, seed: int | None
 def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Frame, list[Step]]:
     """Screen a set against its own core. The sum of the functions scores further rows in the frame."""
     frame = Frame.fitted([table], True, rng)
-    run = Filter(Rows(table, frame), CONTAMINATION, None, rng)
-    core = run.view.covariance
+    run = Filter(ScaledRows(table, frame), CONTAMINATION, None, rng)
+    core = run.space.covariance
     baseline = Whitener.of(core)
     scorer = Scorer.of(run.start, baseline)
     tails = Tails([core], rng, baseline)
@@ -110,7 +110,7 @@ def screen_alone(table: Table, rng: np.random.Generator) -> tuple[Screening, Fra
     foreignness = tails.foreignness()
     weights = (foreignness / max(float(foreignness.max()), 2 * ONSET)) ** 4
     scores = tails.scores(weights, scorer)
-    threshold = scorer.spectrum[0] if core is run.start else run.view.values[0] / baseline.variances[0]
+    threshold = scorer.spectrum[0] if core is run.start else run.space.values[0] / baseline.variances[0]
 
     groups = _alarming(run)
     suspect = ~run.kept if groups else run.gross
@@ -132,7 +132,7 @@ def _alarming(run: Filter) -> list[Group]:
     A faint group may be the first of the data's own clusters to show in a small sample. So a group must be
     well supported, and must also raise the top eigenvalue, lie far out or be parted by a wide gap.
     """
-    top = run.view.values[0]
+    top = run.space.values[0]
     shows = run.first_top > 1.25 * top
     return [
         g
@@ -146,7 +146,8 @@ def _alarming(run: Filter) -> list[Group]:
 def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Screening:
     frame = Frame.fitted([table, clean], True, rng)
     data, reference = (
-        Covariance.of(rows, ~rows.gross(rows.n // 4)) for rows in (Rows(table, frame), Rows(clean, frame))
+        Covariance.of(rows, ~rows.gross(rows.n // 4))
+        for rows in (ScaledRows(table, frame), ScaledRows(clean, frame))
     )
     scorer = Scorer.of(data, Whitener.of(reference))
     tails = Tails([data, reference], rng)
@@ -176,7 +177,7 @@ def _screen_against(table: Table, clean: Table, rng: np.random.Generator) -> Scr
     return _concluded(scores, cutoff, grounds, scorer.spectrum, threshold, p_value)
 
 
-def _upper_part(scores: Array) -> float:
+def _upper_part(scores: Floats) -> float:
     """The score that best divides the rows into an ordinary majority and a high minority."""
     heights = np.sort(np.sqrt(scores))
     heights = heights.clip(0, heights[-min(3, len(heights))])  # one stray row must not set the scale
@@ -190,10 +191,10 @@ def _upper_part(scores: Array) -> float:
 
 
 def _concluded(
-    scores: Array,
+    scores: Floats,
     cutoff: float | None,
     grounds: str,
-    spectrum: Array,
+    spectrum: Reals,
     threshold: float,
     p_value: float | None = None,
 ) -> Screening:

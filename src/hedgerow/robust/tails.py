@@ -5,15 +5,14 @@ still makes a long tail along its own direction.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from hedgerow.matrix.checks import Array
-from hedgerow.robust.blocks import Table, sample
+from hedgerow.arrays import Floats, Ints
+from hedgerow.robust.blocks import Reals, Step, Table, sample
 from hedgerow.robust.covariance import Covariance, Whitener
 from hedgerow.robust.pursuit import middle_and_scale, pursue
-from hedgerow.robust.rows import Frame, Rows, squared_norms
+from hedgerow.robust.rows import Frame, ScaledRows, squared_norms
 
 SAMPLE = 3_000
 SAMPLE_ENTRIES = 6_000_000
@@ -45,7 +44,7 @@ class Tails:
             ]
         )
         if whiten is None:
-            pooled = Rows(Table(self._points, "X"), Frame(np.zeros(d), np.ones(d), np.float32))
+            pooled = ScaledRows(Table(self._points, "X"), Frame(np.zeros(d), np.ones(d), np.float32))
             whiten = Whitener.of(Covariance.of(pooled, np.ones(pooled.n, bool)))
         self._whiten = whiten
         self._points -= whiten.mean.astype(np.float32)
@@ -58,15 +57,15 @@ class Tails:
         self._directions, heights = pursue(self.white, starts, ONSET, 6)
         self.heights, self._middle, self._scale = _standardized(heights * divisors)
 
-    def _crowded_starts(self, rng: np.random.Generator) -> Array:
+    def _crowded_starts(self, rng: np.random.Generator) -> Reals:
         """Projections on the rows with the most neighbours, each in a different place."""
         n, d = self.white.shape
         candidates = np.flatnonzero(
             sample(np.ones(n, bool), min(SAMPLE, SAMPLE_ENTRIES // 4 // d + 200), rng)
         )
 
-        def cosines(rows: Array) -> Array:
-            similar: Array = self.white[rows] @ self.white.T
+        def cosines(rows: Ints) -> Reals:
+            similar: Reals = self.white[rows] @ self.white.T
             similar[np.arange(len(rows)), rows] = 0
             return similar
 
@@ -84,14 +83,14 @@ class Tails:
             crowding[best] = -1
         return cosines(candidates[chosen])
 
-    def _coarse_starts(self, rng: np.random.Generator) -> Array:
+    def _coarse_starts(self, rng: np.random.Generator) -> Reals:
         """The ends of searches among the leading axes, for large groups that whitening has squeezed."""
         scaled = self._whiten.axes[:, :COARSE_RANK] / np.sqrt(self._whiten.variances[:COARSE_RANK])
         points = self._points @ scaled.astype(np.float32)
         seeds = rng.integers(len(points), size=min(COARSE_SEARCHES, 4 * points.shape[1]))
         return pursue(points, points[seeds] @ points.T, ONSET - 1, 8)[1]
 
-    def foreignness(self) -> Array:
+    def foreignness(self) -> Reals:
         """Each tail's mean height: the geometric mean of its values after and before whitening.
 
         A tail that only prolongs a direction in which the data varies anyway is low before whitening.
@@ -101,17 +100,17 @@ class Tails:
         others = inside @ self._points @ self._points.T - inside * squared_norms(self._points)
         raw = _standardized(others.astype(np.float64))[0]
         product = (raw * inside).sum(axis=1) * (self.heights * inside).sum(axis=1)
-        mean: Array = np.sqrt(product.clip(0)) / (inside.sum(axis=1) + 7)
+        mean: Reals = np.sqrt(product.clip(0)) / (inside.sum(axis=1) + 7)
         return mean
 
-    def scorer(self, weights: Array) -> Callable[[Array], Array]:
+    def scorer(self, weights: Reals) -> Step:
         """A function that scores further rows by their largest weighted, squared height."""
         used = weights > 0.01
         probes = self._whiten(self._directions[used].T.astype(np.float64)) / self._scale[used].T
         offsets = self._whiten.mean @ probes + (self._middle / self._scale)[used, 0]
         return _Peaks(probes.astype(self._rows.frame.dtype), offsets, weights[used])
 
-    def scores(self, weights: Array, other: Callable[[Array], Array]) -> Array:
+    def scores(self, weights: Reals, other: Step) -> Floats:
         """Those scores plus another's, for the first set. Sampled rows have their own pull left out."""
         peaks, scores = self.scorer(weights), np.empty(self._rows.n)
         scores[self._drawn] = self._rows.stack(other, self._drawn)
@@ -122,22 +121,22 @@ class Tails:
 
 
 class _Peaks:
-    def __init__(self, probes: Array, offsets: Array, weights: Array) -> None:
+    def __init__(self, probes: Reals, offsets: Reals, weights: Reals) -> None:
         self.probes, self.offsets, self.weights = probes, offsets, weights
 
-    def __call__(self, block: Array) -> Array:
+    def __call__(self, block: Reals) -> Reals:
         return _peak(block @ self.probes - self.offsets, self.weights)
 
 
-def _peak(heights: Array, weights: Array) -> Array:
+def _peak(heights: Reals, weights: Reals) -> Reals:
     """Far enough out, a row is simply a member, and only its group's weight matters."""
-    peaks: Array = (np.square((heights / ONSET).clip(0, 2), dtype=np.float64) * weights).max(
+    peaks: Reals = (np.square((heights / ONSET).clip(0, 2), dtype=np.float64) * weights).max(
         axis=1, initial=0
     )
     return peaks
 
 
-def _standardized(heights: Array) -> tuple[Array, Array, Array]:
+def _standardized(heights: Reals) -> tuple[Reals, Reals, Reals]:
     middle, scale = middle_and_scale(np.sort(heights, axis=1))
     scale = np.maximum(scale, heights.std(axis=1, keepdims=True) / 10)
     return (heights - middle) / scale, middle, scale
