@@ -1,6 +1,7 @@
 import csv
+import re
 import zipfile
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
@@ -45,6 +46,35 @@ def test_text_cannot_become_a_formula(tmp_path):
     for name in ("f.csv", "f.xlsx"):
         back = read_table(tmp_path / name)
         assert (back.columns, back.rows()) == (frame.columns, frame.rows())
+
+
+def test_excel_keeps_names_that_an_excel_table_would_refuse(tmp_path):
+    frame = pl.DataFrame({name: [1.5, 2.5] for name in ("y", "Y", "n" * 300)})
+    write_table(frame, tmp_path / "f.xlsx")
+    assert read_table(tmp_path / "f.xlsx").equals(frame)
+
+
+def test_excel_writes_as_text_what_its_cells_cannot_hold(tmp_path):
+    columns = {
+        "id": [1, 2**60 + 1, None],
+        "x": [1 / 3, float("inf"), float("nan")],
+        "day": [date(2024, 1, 2), date(1850, 1, 2), None],
+        "flag": [True, False, True],
+    }
+    write_table(pl.DataFrame(columns), tmp_path / "f.xlsx")
+    with zipfile.ZipFile(tmp_path / "f.xlsx") as book:
+        texts, sheet, styles = (
+            book.read(f"xl/{name}.xml").decode() for name in ("sharedStrings", "worksheets/sheet1", "styles")
+        )
+    assert re.findall("<t>(.*?)</t>", texts) == [*columns, str(2**60 + 1), "inf", "1850-01-02"]
+    assert "<v>0.3333333333333333</v>" in sheet
+    assert not re.search('<f|t="e"', sheet)
+    assert "0.000" not in styles
+
+
+def test_excel_refuses_text_that_it_would_cut_short(tmp_path):
+    with pytest.raises(InputError, match=r"note.* too long"):
+        write_table(pl.DataFrame({"note": ["x" * 40_000]}), tmp_path / "f.xlsx")
 
 
 def test_failure_leaves_the_old_file(tmp_path):

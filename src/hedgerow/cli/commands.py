@@ -1,5 +1,6 @@
 """The commands. Each returns its summary, as something to print and as data."""
 
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from hedgerow.tables.entry import combining
 from hedgerow.tables.settings import Settings
 from hedgerow.tables.summary import printable
 
-Said = tuple[object, dict[str, Any]]
+Said = tuple[object, Mapping[str, object]]
 _SUSPECTS_SHOWN = 10
 _DEMO = "Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models."
 _LOCAL_ONLY = {"state", "weights", "apply"}
@@ -26,13 +27,13 @@ def demo(outputs: Outputs) -> Said:
     return f"{_DEMO}\n\n{summary}", data
 
 
-def combine(outputs: Outputs, table: Any, **options: Any) -> Said:
+def combine(outputs: Outputs, table: str | pl.DataFrame, **options: Any) -> Said:
     if "levels" in options:
         options["levels"] = [level for listed in options["levels"] for level in listed]
     settings = Settings(**{field.name: options.pop(field.name, None) for field in fields(Settings)})
     threads = options.pop("threads", None)
     if "scheduler" in options:
-        return _combine_on_cluster(outputs, table, settings, **options)
+        return _combine_on_cluster(outputs, str(table), settings, **options)
     state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
     with combining(table, settings, state, weights is not None, threads, options) as result:
         final, summary = result if later is None else result.apply(later), result.summary

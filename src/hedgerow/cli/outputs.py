@@ -4,8 +4,10 @@ import json
 import math
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files import check_target, write_table
@@ -21,11 +23,11 @@ class Outputs:
     report: str | None = None
     json: bool = False
 
-    def write_table(self, table: Any) -> None:
+    def write_table(self, table: pl.DataFrame) -> None:
         if self.output is not None:
             write_table(table, self.output, format=self.format)
 
-    def say(self, summary: object, data: dict[str, Any]) -> None:
+    def say(self, summary: object, data: Mapping[str, object]) -> None:
         """Print the summary: on standard error, if the table has taken standard output."""
         wrote = "".join(f"\nWrote {path}" for path in (self.output, self.report) if path not in (None, "-"))
         if self.json:
@@ -35,7 +37,7 @@ class Outputs:
         print(text, file=sys.stderr if self.output == "-" else sys.stdout, flush=True)
 
 
-def _finite(data: Any) -> Any:
+def _finite(data: object) -> object:
     """JSON has no NaN and no infinity, so they become null."""
     if isinstance(data, dict):
         return {name: _finite(value) for name, value in data.items()}
@@ -44,7 +46,7 @@ def _finite(data: Any) -> Any:
     return None if isinstance(data, float) and not math.isfinite(data) else data
 
 
-def check_targets(options: dict[str, Any]) -> None:
+def check_targets(options: Mapping[str, str]) -> None:
     """Refuse before any work an output that cannot be written, or that would replace another file in use."""
     if [options.get(key) for key in _READ].count("-") > 1:
         raise InputError("only one table can come from standard input")

@@ -3,14 +3,18 @@
 import io
 import math
 import zipfile
-from datetime import date, datetime
-from typing import Any, BinaryIO
+from datetime import date, datetime, time
+from typing import TYPE_CHECKING, BinaryIO
 
 import polars as pl
 
 from hedgerow.errors import InputError, require
 from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
 from hedgerow.files.loaded import MAX_TEXT_BYTES, Loaded, Reading, listed, quoted, refusing_damage
+
+if TYPE_CHECKING:
+    from fastexcel import DType, ExcelReader, ExcelSheet
+    from xlsxwriter.worksheet import Worksheet
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _DATETIME = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
@@ -42,46 +46,54 @@ def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
 
 
 def write_excel(frame: pl.DataFrame, file: BinaryIO) -> None:
-    """Write one sheet. Text goes through `write_string`, which never makes a formula or a link."""
+    """Write one sheet. Text never becomes a formula or a link, and NaN is a blank."""
     if frame.height > MAX_ROWS or frame.width > MAX_COLUMNS:
         raise InputError(
             f"Excel holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, and the table has "
             f"{frame.height:,} and {frame.width:,}: write Parquet or CSV"
         )
+    for column in frame:
+        is_long = column.dtype == pl.String and (column.str.len_chars() > MAX_CHARACTERS).any()
+        if is_long or len(column.name) > MAX_CHARACTERS:
+            raise InputError(f"column {quoted(column.name)} has text too long for an Excel cell")
+    # Polars makes an Excel table, which XlsxWriter drops whole if two headings differ only in case.
+    # So the table gets numbered columns and no header, and the names go in plain cells above it.
+    body = pl.DataFrame({str(at): column for at, column in enumerate(frame)}).fill_nan(None)
     packed = io.BytesIO()
     with require("xlsxwriter", "excel").Workbook(packed, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
-        styles = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
-        formats = {kind: book.add_format({"num_format": style}) for kind, style in styles.items()}
-        sheet.freeze_panes(1, 0)
-        for number, column in enumerate(frame):
-            sheet.set_column(number, number, 19 if column.dtype.is_temporal() else max(len(column.name), 11))
-            for row, cell in enumerate([column.name, *column]):
-                if isinstance(cell, str) and len(cell) > MAX_CHARACTERS:
-                    raise InputError(f"column {quoted(column.name)} has text too long for an Excel cell")
-                _write_cell(sheet, row, number, cell, formats)
+        for kind in (str, float, int, date, datetime, time):
+            sheet.add_write_handler(kind, _write_verbatim)
+        sheet.write_row(0, 0, frame.columns)
+        sheet.set_column(0, frame.width - 1, 19)
+        body.write_excel(
+            book,
+            sheet,
+            position="A2",
+            include_header=False,
+            column_formats={pl.selectors.numeric(): "General"},
+            freeze_panes="A2",
+        )
     file.write(packed.getbuffer())
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: object, formats: dict[type[date], Any]) -> None:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return
-    if isinstance(cell, bool):
-        sheet.write_boolean(row, column, cell)
-    elif (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**15):
-        sheet.write_number(row, column, cell)
-    elif isinstance(cell, date) and cell.year > 1900 and getattr(cell, "tzinfo", None) is None:
-        sheet.write_datetime(row, column, cell, formats[type(cell)])
+def _write_verbatim(sheet: "Worksheet", row: int, column: int, cell: object, style: object) -> int | None:
+    """Write as text whatever Excel would run, round or lose. None leaves the cell to XlsxWriter."""
+    if isinstance(cell, date):
+        fits = cell.year > 1900 and getattr(cell, "tzinfo", None) is None
     else:
-        sheet.write_string(row, column, str(cell))
+        fits = (
+            math.isfinite(cell) if isinstance(cell, float) else isinstance(cell, int) and abs(cell) < 10**15
+        )
+    return None if fits else int(sheet.write_string(row, column, str(cell)))
 
 
-def _load(book: Any, sheet: str, kind: str, rows: int | None = None) -> Any:
+def _load(book: "ExcelReader", sheet: str, kind: "DType", rows: int | None = None) -> "ExcelSheet":
     return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
 
 
-def _choose_sheet(book: Any, name: str, wanted: str | int | None) -> str:
-    sheets: list[str] = book.sheet_names
+def _choose_sheet(book: "ExcelReader", name: str, wanted: str | int | None) -> str:
+    sheets = book.sheet_names
     if wanted is not None:
         known = {str(number + 1): sheet for number, sheet in enumerate(sheets)}
         if not isinstance(wanted, int):
@@ -97,7 +109,7 @@ def _choose_sheet(book: Any, name: str, wanted: str | int | None) -> str:
     return (tables or sheets)[0]
 
 
-def _holds_table(sheet: Any) -> bool:
+def _holds_table(sheet: "ExcelSheet") -> bool:
     return sheet.visible == "visible" and any(sum(map(is_numeric, r)) > 1 for r in sheet.to_polars().rows())
 
 

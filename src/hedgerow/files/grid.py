@@ -11,7 +11,7 @@ from hedgerow.files.loaded import Loaded, Reading, frame_of
 from hedgerow.files.typed import tidy_text, typed_columns
 
 HEAD_ROWS = 60  # the header is looked for among this many rows
-Rows = Sequence[Sequence[str | None]]
+TextGrid = Sequence[Sequence[str | None]]
 _NUMERIC = re.compile(r"\s*[-+−($€£]*\.?\d[\d\s.,:/'eETZ+%)-]*")
 _DATE = r"^\d+[-/.]\d+[-/.]\d"
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -22,7 +22,7 @@ def is_numeric(cell: str | None) -> bool:
     return bool(cell and _NUMERIC.fullmatch(cell))
 
 
-def find_header(rows: Rows) -> tuple[int, list[str]]:
+def find_header(rows: TextGrid) -> tuple[int, list[str]]:
     """The first row of data, and the columns' names. A bare block of numbers gets column_1 and so on."""
     filled = [0 if _is_comment(row) else sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     most = max(filled)

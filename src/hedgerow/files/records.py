@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -35,7 +34,7 @@ def _line(text: str, at: int, name: str) -> str:
     return f"line {number} of {name}"
 
 
-def _objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _objects(text: str, name: str) -> Iterator[tuple[int, dict[str, object]]]:
     decode = json.JSONDecoder().raw_decode
     end = 0
     while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
@@ -48,16 +47,16 @@ def _objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
         yield start, record
 
 
-def _column(key: str, cells: list[Any]) -> pl.Series:
+def _column(key: str, cells: list[object]) -> pl.Series:
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {int} and all(cell is None or -(2**63) <= cell < 2**63 for cell in cells):
+    if kinds == {int} and all(-(2**63) <= cell < 2**63 for cell in cells if isinstance(cell, int)):
         return pl.Series(key, cells, pl.Int64)
     if kinds in (set(), {float}, {int, float}):
         return pl.Series(key, cells, pl.Float64)
     if kinds == {bool}:
         return pl.Series(key, cells, pl.Boolean)
     if kinds == {list}:
-        inner = {type(item) for cell in cells if cell for item in cell}
+        inner = {type(item) for cell in cells if isinstance(cell, list) for item in cell}
         if inner <= {int, float, type(None)}:
             return pl.Series(key, cells, pl.List(pl.Float64))
     return pl.Series(key, [c if c is None or isinstance(c, str) else json.dumps(c) for c in cells], pl.String)
