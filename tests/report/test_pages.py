@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import matplotlib
 import polars as pl
 import pytest
+from markupsafe import Markup
 from matplotlib import pyplot
 
 import hedgerow as hr
@@ -126,6 +127,25 @@ def test_a_page_needs_no_display(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert output.split() == ["qtagg", "False"]
     assert "No sign of contamination" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_only_a_page_imports_jinja():
+    code = (
+        "import sys, numpy, hedgerow as hr, hedgerow.report as report\n"
+        "found = hr.screen(numpy.random.default_rng(0).random((50, 3)))\n"
+        "for make in (report.plot_scores, report.notebook_html):\n"
+        "    make(found), print('jinja2' in sys.modules)"
+    )
+    environment = os.environ | {"MPLBACKEND": "agg"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == [
+        b"False",
+        b"True",
+    ]
+
+
+def test_labels_stay_text_even_if_they_claim_to_be_markup(screening):
+    view = notebook_html(screening, labels=[Markup("<b>{{ 1 + 1 }}\x1b")] * 600)
+    assert r"&lt;b&gt;{{ 1 + 1 }}\x1b" in view
 
 
 def test_an_interrupted_report_leaves_the_old_one(screening, tmp_path, monkeypatch):

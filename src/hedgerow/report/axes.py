@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
 
-from hedgerow.report.lettering import literal, shortened
-from hedgerow.report.markup import percent
+from hedgerow.report.lettering import literal, percent, shortened
 from hedgerow.report.palette import NEUTRAL
 
 SIZE = (6.4, 4.2)

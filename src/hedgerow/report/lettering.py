@@ -1,6 +1,7 @@
-"""Users' names on a figure: literal, of bounded length, and in a font that has their letters."""
+"""Text on figures and pages: changes with their signs, and users' names, literal and of bounded length."""
 
 import functools
+import math
 from typing import Any
 
 import matplotlib as mpl
@@ -13,6 +14,22 @@ def shortened(name: object, most: int = 26) -> str:
     """Cut from the middle, since long names tend to differ at their ends."""
     text = printable(str(name))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def percent(change: float | None) -> str:
+    """A relative change with its sign, such as −4.0%."""
+    if change is None or math.isnan(change):
+        return ""
+    if change >= 10:
+        return f"×{change + 1:.3g}".replace("inf", "∞")
+    return "0.0%" if abs(change) < 0.0005 else f"{change:+.1%}".replace("-", "−")
+
+
+def change(ours: float | None, theirs: float | None) -> str:
+    """How far `ours` is above `theirs`, as `percent` writes it."""
+    if ours is None or theirs is None:
+        return ""
+    return percent((ours - theirs) / abs(theirs) if theirs else math.inf if ours else 0.0)
 
 
 def literal(text: str) -> dict[str, Any]:

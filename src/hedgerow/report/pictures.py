@@ -4,12 +4,12 @@ import base64
 import io
 import threading
 import warnings
+from typing import NamedTuple
 
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from hedgerow.report.figure import Draw
-from hedgerow.report.markup import Html, tag
 
 _NARROW, _WIDE = 4.9, 10.2  # inches: one column, which still reads on a phone, and two
 _LOCK = threading.Lock()  # Matplotlib's settings are shared by all threads
@@ -30,13 +30,18 @@ CAPTIONS = {
 }
 
 
-def picture(name: str, draw: Draw, is_wide: bool = False, height: float = 3.9) -> Html:
-    """A captioned figure. A wide one is drawn twice, and the browser picks the one that suits its window."""
+class Picture(NamedTuple):
+    """A plot as data addresses. With a `wide` one too, the browser picks the one that suits its window."""
+
+    title: str
+    caption: str
+    narrow: str
+    wide: str | None
+
+
+def picture(name: str, draw: Draw, is_wide: bool = False, height: float = 3.9) -> Picture:
     image, title = _svg(draw, _NARROW, height)
-    parts = [tag("img", src=image, alt=title)]
-    if is_wide:
-        parts.insert(0, tag("source", media="(min-width: 760px)", srcset=_svg(draw, _WIDE, 0.9 * height)[0]))
-    return tag("figure", tag("picture", *parts), tag("figcaption", CAPTIONS[name]), class_="wide" * is_wide)
+    return Picture(title, CAPTIONS[name], image, _svg(draw, _WIDE, 0.9 * height)[0] if is_wide else None)
 
 
 def _svg(draw: Draw, width: float, height: float) -> tuple[str, str]:
