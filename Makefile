@@ -16,7 +16,7 @@ check: .venv/dev
 	$(BIN)/mypy
 
 docs: .venv/dev
-	$(BIN)/python scripts/write_reference.py --check
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/dev
 	$(BIN)/uv pip install -q -p .venv -e '.[bench]'

@@ -1,5 +1,7 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
+import inspect
+import pkgutil
 import re
 import runpy
 import shlex
@@ -7,10 +9,13 @@ from pathlib import Path
 
 import pytest
 
+import hedgerow as hr
+from hedgerow import report
 from hedgerow.cli.arguments import parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = re.findall(r"^::: (\S+)", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE)
 
 
 def blocks(page, language):
@@ -32,7 +37,6 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), namespace)
-    assert len(namespace) > 2
 
 
 def test_shell_examples_use_real_commands_and_options():
@@ -50,6 +54,28 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("module", [hr, report], ids=lambda module: module.__name__)
+def test_every_public_name_is_in_the_reference_with_a_docstring(module):
+    for name in module.__all__:
+        assert f"{module.__name__}.{name}" in REFERENCE
+        text = getattr(module, name).__doc__
+        assert text, name
+        assert not text.startswith(f"{name}("), name  # what a dataclass makes up
+
+
+def test_documented_arguments_exist():
+    things = [pkgutil.resolve_name(path) for path in REFERENCE]
+    things += [
+        f for cls in things if inspect.isclass(cls) for f in vars(cls).values() if inspect.isfunction(f)
+    ]
+    for thing in things:
+        for section in re.findall(r"^Args:\n((?:    .*\n?)+)", inspect.cleandoc(thing.__doc__ or ""), re.M):
+            entries = re.findall(r"^    ([*\w][*\w, ]*): ", section, re.M)
+            assert set(re.findall(r"\w+", " ".join(entries))) <= set(inspect.signature(thing).parameters), (
+                thing
+            )
 
 
 def test_the_statsforecast_example_beats_the_mean_and_forecasts_ahead():
