@@ -1,29 +1,26 @@
-"""`combine`: from a user's table to a result, and to the state's file."""
+"""`combine` and `compare`: from a user's table to a result."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
+from hedgerow import checks
+from hedgerow.backtest import BackTest
+from hedgerow.catalogue import RuleLike, as_rule
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
-from hedgerow.panel import Columns, Intake, prepare
-from hedgerow.catalogue import RuleLike
+from hedgerow.method import Settings, Wanted
+from hedgerow.method.combination import MAIN
+from hedgerow.panel import read
+from hedgerow.results import Comparison, Result
+from hedgerow.results.comparison import ranked
+from hedgerow.results.evaluation import Evaluation
+from hedgerow.rules import RULES, Mean, Median, Rule, WeightedMajority
 from hedgerow.storage import FilePath
-from hedgerow.tables.parts import combine_parts, next_state
-from hedgerow.tables.result import Result
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.state import State, locked
-
-_COLUMNS = {field.name for field in fields(Columns)} - {"by", "optional", "familiar"}
-_READING = {"outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
-_APPLIED = ("experts", "decimal", "encoding")  # what `Result.apply` inherits, beyond what a state remembers
 
 
 def combine(
-    table: Any,
+    table: object,
     rule: RuleLike | None = None,
     loss: LossLike | None = None,
     levels: Sequence[float] | None = None,
@@ -37,7 +34,7 @@ def combine(
     patience: int | None = None,
     keep_weights: bool = True,
     threads: int | None = None,
-    **reading: Any,
+    **reading: object,
 ) -> Result:
     """Combine a table's forecasts, each from the outcomes that were known when it was made.
 
@@ -80,96 +77,58 @@ def combine(
 
 @contextmanager
 def combining(
-    table: Any,
+    table: object,
     settings: Settings,
     path: FilePath | None,
     keep_weights: bool,
     threads: int | None,
-    reading: Mapping[str, Any],
+    reading: Mapping[str, object],
 ) -> Iterator[Result]:
     """Yield the result, and only then save the state: a job that dies in between is simply run again."""
     if path is None:
-        yield _Run(settings.resolved(None), False, keep_weights, threads).combine(table, None, reading)[0]
+        yield BackTest.of(table, settings.resolved(None), keep_weights, threads, reading).result()
         return
-    with locked(path):
-        state = State.load(path) if Path(path).exists() else None
-        settings = settings.resolved(state.settings.to_json() if state else None)
-        result, after = _Run(settings, True, keep_weights, threads).combine(table, state, reading)
+    from hedgerow.daily.job import daily_run
+
+    with daily_run(table, settings, path, keep_weights, threads, reading) as result:
         yield result
-        if after is not None and after is not state:
-            after.save(path)
 
 
-def understood(
-    table: Any, settings: Settings, state: State | None, is_daily: bool, reading: Mapping[str, Any]
-) -> Intake:
-    """Read a table. The columns that were named for a state keep their roles."""
-    columns, options = how_to_read(settings, state, reading)
-    return prepare(
-        table, columns=columns, clock=state.clock if state else None, outcome_optional=is_daily, **options
-    )
+def compare(
+    table: object,
+    rules: RuleLike | Sequence[RuleLike] | None = None,
+    loss: LossLike | None = None,
+    *,
+    lag: int | None = None,
+    by: str | None = None,
+    switches: int = 3,
+    threads: int | None = None,
+    **reading: object,
+) -> Comparison:
+    """Back-test rules on one table, and rank them beside the mean, the median and the best in hindsight.
+
+    Args:
+        table, loss, lag, by, threads, **reading: As for `combine`.
+        rules: The rules to try. By default, all of them with their default parameters.
+        switches: How many changes of expert the switching oracle may make in each series.
+    """
+    checks.whole("switches", switches, 0)
+    settings = Settings(loss=loss, lag=lag, by=by).resolved(None)
+    intake = read(table, {**reading, "by": settings.group_column})
+    panel, wanted = next(iter(intake.panels.values())), Wanted(None, threads=threads)
+    base = Evaluation(replace(settings, rule=Mean()).method(panel).run(panel, None, wanted))
+    if not base.totals.forecasts:
+        raise InputError("no forecast in this table has an outcome, so there is nothing to compare")
+    forecasts = {
+        str(rule): replace(settings, rule=rule).method(panel).run(panel, None, wanted).columns[MAIN]
+        for rule in _chosen_rules(rules, base.combination.forecasts.width)
+    }
+    return ranked(base, forecasts, intake, settings.lag, switches)
 
 
-def how_to_read(
-    settings: Settings, state: State | None, reading: Mapping[str, Any]
-) -> tuple[Columns, dict[str, Any]]:
-    """The keyword arguments of `combine`, as the columns and the other options of `prepare`."""
-    for name in sorted(reading.keys() - _COLUMNS - _READING)[:1]:
-        raise TypeError(f"unexpected keyword argument {name!r}")
-    named, remembered = _named_columns(state, reading), state.columns if state else {}
-    optional = [role for role, names in remembered.items() if named[role] == names]
-    roles: dict[str, Any] = {**named, "experts": reading.get("experts"), "optional": optional}
-    options = {name: value for name, value in reading.items() if name in _READING}
-    familiar = [name for book in state.parts.values() for name in book.roster.names] if state else []
-    return Columns(by=settings.group_column, familiar=familiar, **roles), options
-
-
-def _named_columns(state: State | None, reading: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The columns named for each role, now or earlier. Experts are left out, since they come and go."""
-    given = Columns(**{role: names for role, names in reading.items() if role in _COLUMNS})
-    named = {role: names for role in sorted(_COLUMNS - {"experts"}) if (names := given.named(role))}
-    return (state.columns if state else {}) | named
-
-
-@dataclass(frozen=True)
-class _Run:
-    settings: Settings
-    is_daily: bool
-    keep_weights: bool
-    threads: int | None
-
-    def combine(
-        self, table: Any, state: State | None, reading: Mapping[str, Any]
-    ) -> tuple[Result, State | None]:
-        """The result and, for the daily job, the state after it."""
-        settings, threads = self.settings, self.threads
-        intake = understood(table, settings, state, self.is_daily, reading)
-        if self.is_daily:
-            _check_clock(intake, settings.lag > 0 and state is None and reading.get("unit") is None)
-        parts, answers = combine_parts(intake, settings, state, self.is_daily, self.keep_weights, threads)
-        blank = State(settings, intake.clock, _named_columns(state, reading), {})
-        after = next_state(state, blank, parts) if self.is_daily else None
-
-        @functools.cache
-        def learned() -> State:
-            _check_clock(intake, False)
-            return after or next_state(
-                None, blank, combine_parts(intake, settings, None, True, False, threads)[0]
-            )
-
-        def apply(later: Any, options: Mapping[str, Any]) -> Result:
-            inherited = {name: reading[name] for name in _APPLIED if name in reading}
-            return replace(self, is_daily=True).combine(later, learned(), {**inherited, **options})[0]
-
-        return Result(intake, settings, parts, answers, apply), after
-
-
-def _check_clock(intake: Intake, must_show_unit: bool) -> None:
-    """Refuse times from which a later table could not carry on."""
-    if intake.clock.counts_rows:
-        raise InputError(
-            "to carry on from one table to the next, rows need a time column: name it with --time or time="
-        )
-    keys = next(iter(intake.parts.values())).keys
-    if must_show_unit and "origin" not in keys.columns and keys["time"].n_unique() == 1:
-        raise InputError("a table with only one time does not show what the lag counts: pass unit= (--unit)")
+def _chosen_rules(rules: RuleLike | Sequence[RuleLike] | None, experts: int) -> list[Rule]:
+    if rules is not None:
+        return list(dict.fromkeys(map(as_rule, [rules] if isinstance(rules, str | Rule) else rules)))
+    ours = [rule for rule in dict.fromkeys(RULES.values()) if rule.__module__.startswith("hedgerow.")]
+    fitting = [rule for rule in ours if experts <= rule.most_experts]
+    return [rule() for rule in fitting if rule not in (Mean, Median, WeightedMajority)]

@@ -4,7 +4,7 @@ import pytest
 from tables.panels import EXPERTS, SHAPES, Shape, steps
 
 import hedgerow as hr
-from hedgerow.tables.significance import diebold_mariano
+from hedgerow.results.significance import diebold_mariano
 
 
 @pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 48)])

@@ -41,7 +41,7 @@ class Loss:
         """An average loss as it is reported, under `label`."""
         return average
 
-    def of_arrays(self, y: Any, f: Any, parameter: float | None = None) -> Any:
+    def of_arrays(self, y: Any, f: Any, parameter: Any = None) -> Any:
         """The loss, elementwise, in NumPy. NaN in gives NaN out."""
         with np.errstate(all="ignore"):
             return self.value(y, f, self.parameter if parameter is None else parameter) + 0.0 * (y + f)

@@ -12,7 +12,7 @@ from hedgerow.engine.tally import Tally
 from hedgerow.losses import Log, Loss
 from hedgerow.method.experts import ExpertIndex
 from hedgerow.panel import Clock
-from hedgerow.panel.panel import Kind
+from hedgerow.panel.panel import Kind, row_key
 
 MAIN = "combined"
 
@@ -88,6 +88,13 @@ class Combination:
     def outcomes(self) -> Floats:
         """By row, the outcomes that are scored."""
         return scored_outcomes(self.kind, self.recipe.loss, self.keys["y"].to_numpy())
+
+    def rows_of_sets(self) -> list[Ints]:
+        """For each set of weights, the rows that it issued, in their order of issue."""
+        rows = self.keys.select(row_key(self.keys)).with_columns(set=self.set_of_row).with_row_index("row")
+        rows = rows.filter(~np.isnan(self.columns[MAIN])).sort("set", *row_key(self.keys))
+        starts = np.searchsorted(rows["set"].to_numpy(), np.arange(1, len(self.sets)))
+        return np.split(rows["row"].to_numpy().astype(np.int64), starts)
 
     def take(self, rows: Ints) -> "Combination":
         """Some distinct rows, with the same sets of weights and the same tally."""

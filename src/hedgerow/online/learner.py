@@ -12,7 +12,7 @@ from hedgerow.engine.recipe import Recipe
 from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
-from hedgerow.online.arguments import game_recipe, one_of, prior_weights, real_array
+from hedgerow.online.arguments import game_recipe, prior_weights, real_array
 from hedgerow.online.saving import flatten, restore
 from hedgerow.rules import Hedge
 from hedgerow.catalogue import RuleLike
@@ -55,7 +55,7 @@ class Learner:
         awake: ArrayLike | None = None,
     ) -> float:
         """Learn from one round, and return the learner's own gain or loss in it. NaN is a sleeping expert."""
-        name, values, sign = one_of(gains, losses)
+        name, values, sign = checks.one_of(gains, losses)
         with self._lock:
             stepper = self._stepper
             stepper.x[:] = self._vector(name, values)

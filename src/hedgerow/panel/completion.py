@@ -13,7 +13,8 @@ def completed(panel: Panel, clock: Clock, shortest: int | None) -> Panel:
     """`shortest` is the shortest horizon of earlier tables that had origins."""
     panel = replace(panel, clock=clock)
     panel = replace(panel, keys=_with_origins(panel, shortest))
-    panel = replace(panel, keys=_with_shared_outcomes(panel))
+    if "origin" in panel.keys.columns:
+        panel = replace(panel, keys=_shared(panel.keys, panel.kind))
     return _with_every_class(panel) if panel.kind == "classes" and panel.experts else panel
 
 
@@ -42,13 +43,24 @@ def _with_origins(panel: Panel, shortest: int | None) -> pl.DataFrame:
     return keys.with_columns(pl.col("origin").fill_null(clock.shift(firsts.to_series(), -steps)))
 
 
-def _with_shared_outcomes(panel: Panel) -> pl.DataFrame:
+def _shared(keys: pl.DataFrame, kind: str) -> pl.DataFrame:
     """An outcome in one row serves every forecast of its series and time."""
-    keys = panel.keys
-    if "origin" not in keys.columns or not (lacks := keys["y"].is_nan().fill_null(True)).any():
+    if not (lacks := keys["y"].is_nan().fill_null(True)).any():
         return keys
     sources = keys.filter(~lacks & keys["time"].is_in(keys["time"].filter(lacks).unique().implode()))
-    return keys if sources.is_empty() else with_outcomes(keys, outcomes_in(sources, panel.kind), panel.kind)
+    return keys if sources.is_empty() else with_outcomes(keys, outcomes_in(sources, kind), kind)
+
+
+def with_every_outcome(panel: Panel) -> pl.DataFrame:
+    """The keys of `Panel.joined`, in which the outcomes that came with one panel serve the others too."""
+    keys = panel.keys
+    if panel.outcomes is not None:
+        if "as_of" in panel.outcomes.columns:  # a later release takes the place of what a row holds
+            revised = with_outcomes(keys.with_columns(y=pl.lit(None, pl.Float64)), latest_outcomes(panel.outcomes), panel.kind)
+            keys = revised.with_columns(pl.col("y").fill_null(keys["y"]))
+        else:
+            keys = with_outcomes(keys, panel.outcomes, panel.kind)
+    return _shared(keys, panel.kind)
 
 
 def outcomes_in(keys: pl.DataFrame, kind: str) -> pl.DataFrame:

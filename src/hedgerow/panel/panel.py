@@ -121,7 +121,10 @@ class Panel:
         else:
             long = pl.concat(panel._entries_among(experts, start) for panel, start in zip(panels, starts))  # noqa: B905
         apart = [panel.outcomes for panel in panels if panel.outcomes is not None]
-        context = None
+        outcomes = context = None
+        if apart:
+            outcomes = pl.concat(apart, how="diagonal_relaxed")
+            outcomes = outcomes.unique(outcomes.drop("y").columns, keep="last", maintain_order=True)
         if given := [panel.context for panel in panels if panel.context is not None]:
             frames = [given[0].clear(len(p)) if p.context is None else p.context for p in panels]
             context = pl.concat(frames, how="diagonal_relaxed")
@@ -132,7 +135,7 @@ class Panel:
             experts=experts,
             wide=wide,
             long=long,
-            outcomes=pl.concat(apart, how="diagonal_relaxed") if apart else None,
+            outcomes=outcomes,
             place=partial(_among_panels, [(p.place, p.experts) for p in panels], starts, experts),
         )
 

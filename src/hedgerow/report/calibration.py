@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from hedgerow.losses import Brier, Log, Pinball
 from hedgerow.report import axes
-from hedgerow.report.focus import Plottable, joined, matching, view_of
+from hedgerow.report.focus import Plottable, joined, matching, evaluation_of
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import COMBINED, NEUTRAL
-from hedgerow.tables.intervals import column
-from hedgerow.tables.summary import count
-from hedgerow.tables.view import View
+from hedgerow.method.intervals import column
+from hedgerow.results.wording import count
+from hedgerow.results.evaluation import Evaluation
 
 _GROUPS = 10
 _LABELS = {
@@ -24,15 +24,15 @@ _LABELS = {
 }
 
 
-def claims(view: View) -> str:
+def claims(evaluation: Evaluation) -> str:
     """What the forecasts claim, that outcomes can bear out."""
-    if view.levels:
+    if evaluation.levels:
         return "intervals"
-    if view.kind == "quantile" or isinstance(view.method.loss, Pinball):
+    if evaluation.kind == "quantile" or isinstance(evaluation.loss, Pinball):
         return "quantiles"
     return (
         "probabilities"
-        if view.kind == "classes" or isinstance(view.method.loss, Brier | Log)
+        if evaluation.kind == "classes" or isinstance(evaluation.loss, Brier | Log)
         else "forecasts"
     )
 
@@ -45,16 +45,16 @@ def plot_calibration(
     It checks the levels of quantiles, or the coverage of intervals. Probabilities and plain forecasts are
     sorted into up to ten groups of equal size, and each group's average is set against its outcomes'.
     """
-    view = view_of(result)
-    rows = matching(matching(view.rows, "series", series), "horizon", horizon).drop_nulls(["y", "combined"])
-    kind, chosen = claims(view), {"series": series, "horizon": horizon}
+    evaluation = evaluation_of(result)
+    rows = matching(matching(evaluation.rows, "series", series), "horizon", horizon).drop_nulls(["y", "combined"])
+    kind, chosen = claims(evaluation), {"series": series, "horizon": horizon}
     words = ", ".join(f"{name} {shortened(value)}" for name, value in chosen.items() if value is not None)
     ax = axes.framed(
         ax, f"Calibration of the {kind}", joined(words, count(len(rows), "row") * bool(len(rows)))
     )
     if rows.is_empty():
         return axes.blank(ax, axes.NO_OUTCOMES)
-    stated, seen = _points(view, rows, "combined")
+    stated, seen = _points(evaluation, rows, "combined")
     entries: axes.Entries = [
         (ax.plot(stated, seen, "o-", color=COMBINED, markersize=4, zorder=3)[0], "combined")
     ]
@@ -63,7 +63,7 @@ def plot_calibration(
             if np.isfinite(y) and len(stated) <= 4:
                 ax.annotate(f"{y:.1%}", (x, y), (-5, 4), textcoords="offset points", ha="right", fontsize=9)
     else:
-        line = ax.plot(*_points(view, rows, "mean"), "s--", color=NEUTRAL, markersize=3, linewidth=1)[0]
+        line = ax.plot(*_points(evaluation, rows, "mean"), "s--", color=NEUTRAL, markersize=3, linewidth=1)[0]
         entries.append((line, "plain mean"))
     if kind != "forecasts":
         low = max(np.nanmin([*stated, *seen]) - 0.15, 0) if kind == "intervals" else 0
@@ -79,18 +79,18 @@ def plot_calibration(
     return ax
 
 
-def _points(view: View, rows: pl.DataFrame, forecast: str) -> tuple[Any, Any]:
+def _points(evaluation: Evaluation, rows: pl.DataFrame, forecast: str) -> tuple[Any, Any]:
     """What the column stated, and what was seen."""
-    kind, y, value = claims(view), pl.col("y"), pl.col(forecast)
+    kind, y, value = claims(evaluation), pl.col("y"), pl.col(forecast)
     if kind == "intervals":
-        levels = sorted(view.levels)
+        levels = sorted(evaluation.levels)
         inside = [
             y.is_between(column("lo", level), column("hi", level)).mean().alias(str(level))
             for level in levels
         ]
         return np.array(levels) / 100, rows.select(inside).to_numpy()[0].astype(float)
     if kind == "quantiles":
-        level = pl.col("quantile") if view.kind == "quantile" else pl.lit(view.method.loss.parameter)
+        level = pl.col("quantile") if evaluation.kind == "quantile" else pl.lit(evaluation.loss.parameter)
         table = rows.with_columns(stated=level).group_by("stated").agg(seen=(y <= value).mean())
     else:
         groups = int(np.clip(len(rows) // 10, 1, _GROUPS))

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from hedgerow.errors import InputError
 from hedgerow.report import axes
 from hedgerow.report.palette import COMBINED, NEUTRAL
-from hedgerow.tables.comparison import Comparison
+from hedgerow.results import Comparison
 
 KINDS = {"rule": "rule", "baseline": "baseline", "oracle": "in hindsight"}
 _FILLS = {"rule": (COMBINED, COMBINED), "baseline": (NEUTRAL, NEUTRAL), "oracle": ("none", NEUTRAL)}

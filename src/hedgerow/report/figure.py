@@ -14,27 +14,27 @@ from hedgerow.report.forecast import draw_forecast
 from hedgerow.report.losses import draw_losses, plot_series
 from hedgerow.report.regret import draw_every_regret, draw_regret
 from hedgerow.report.weights import draw_weights
-from hedgerow.tables.view import View
+from hedgerow.results.evaluation import Evaluation
 
 Draw = Callable[..., Axes]  # takes `ax=`
 
 
-def is_panel(view: View) -> bool:
-    return "series" in view.rows.columns and view.rows["series"].n_unique() > 1
+def is_panel(evaluation: Evaluation) -> bool:
+    return "series" in evaluation.rows.columns and evaluation.rows["series"].n_unique() > 1
 
 
 def plots_of(focus: Focus) -> dict[str, Draw]:
     """The plots that have something to say about this result, by name."""
-    view = focus.view
-    is_scored = bool(view.rows["loss"].count())
+    evaluation = focus.view
+    is_scored = bool(evaluation.rows["loss"].count())
     candidates: list[tuple[str, Draw, bool]] = [
         ("forecast", partial(draw_forecast, focus), True),
         ("weights", partial(draw_weights, focus), True),
         ("losses", partial(draw_losses, focus), is_scored),
         ("regret", partial(draw_regret, focus), is_scored),
-        ("calibration", partial(plot_calibration, view), is_scored and claims(view) != "forecasts"),
-        ("series", partial(plot_series, view), is_scored and is_panel(view)),
-        ("every regret", partial(draw_every_regret, view), is_scored and len(view.streams) > 1),
+        ("calibration", partial(plot_calibration, evaluation), is_scored and claims(evaluation) != "forecasts"),
+        ("series", partial(plot_series, evaluation), is_scored and is_panel(evaluation)),
+        ("every regret", partial(draw_every_regret, evaluation), is_scored and len(evaluation.streams) > 1),
     ]
     return {name: draw for name, draw, applies in candidates if applies}
 

@@ -10,17 +10,20 @@ from hedgerow.errors import InputError
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import EXPERTS, Look, expert_colours, looks
 from hedgerow.report.thinning import Bins, Floats
-from hedgerow.tables.result import Result
-from hedgerow.tables.summary import count, listing
-from hedgerow.tables.view import Trace, View
+from hedgerow.results import Result
+from hedgerow.results.wording import count
+from hedgerow.results.weights import presentable
+from hedgerow.results.wording import listing
+from hedgerow.report.trace import Trace
+from hedgerow.results.evaluation import Evaluation
 
-Plottable = Result | View
+Plottable = Result | Evaluation
 NOTHING_NEW = "These rows were all seen before."
 _POINTS = 160
 
 
-def view_of(result: Plottable) -> View:
-    if not isinstance(result, Result | View):
+def evaluation_of(result: Plottable) -> Evaluation:
+    if not isinstance(result, Result | Evaluation):
         raise InputError(f"expected the result of combine, not {type(result).__name__}")
     return result.main if isinstance(result, Result) else result
 
@@ -50,20 +53,20 @@ def _typical_series(rows: pl.DataFrame) -> Any:
 
 
 class Focus:
-    """One series at one horizon, and the stream whose weights it uses.
+    """One series at one horizon, and the set of weights that it uses.
 
     What is not chosen defaults to a typical series, its shortest horizon, and the quantile nearest 0.5.
 
     Attributes:
-        rows: The series' rows of `View.rows`, at every quantile, and at every horizon unless one was chosen.
-        key: The keys of one of them, at the stream's horizon and quantile. Empty if the table is.
+        rows: The series' rows of `Evaluation.rows`, at every quantile, and at every horizon unless one was chosen.
+        key: The keys of one of them, at the set's horizon and quantile. Empty if the table is.
     """
 
     def __init__(
         self, result: Plottable, series: Any = None, horizon: Any = None, quantile: Any = None
     ) -> None:
-        self.view = view_of(result)
-        rows = matching(matching(self.view.rows, "series", series), "horizon", horizon)
+        self.evaluation = result.weighted() if isinstance(result, Result) else evaluation_of(result)
+        rows = matching(matching(self.evaluation.rows, "series", series), "horizon", horizon)
         if "series" in rows.columns and len(rows):
             rows = rows.filter(pl.col("series").eq_missing(_typical_series(rows)))
         self.rows = rows
@@ -74,7 +77,7 @@ class Focus:
 
     def words(self, *names: str) -> str:
         """Those of the named keys that tell this choice from others, such as "north, 2 weeks ahead"."""
-        rows, clock, parts = self.view.rows, self.view.clock, []
+        rows, clock, parts = self.evaluation.rows, self.evaluation.clock, []
         for name in names:
             if name not in self.key or (rows[name] == self.key[name]).all():
                 continue
@@ -85,22 +88,29 @@ class Focus:
         return ", ".join(parts)
 
     @cached_property
-    def stream_words(self) -> str:
-        keys = self.view.streams.columns
+    def _sets(self) -> pl.DataFrame:
+        evaluation = self.evaluation
+        return presentable(evaluation.combination.sets.drop("stream"), evaluation.clock, evaluation.kind)
+
+    @property
+    def set_words(self) -> str:
+        return self.sharing_words(self._sets.columns)
+
+    def sharing_words(self, keys: list[str]) -> str:
+        """Which rows go together, if they are those that agree in `keys`."""
         shared = "all series" * ("series" in self.key and "series" not in keys and "group" not in keys)
         return joined(shared, self.words(*keys))
 
     @property
     def time_name(self) -> str:
-        return "row" if self.view.clock.counts_rows else "time"
+        return "row" if self.evaluation.clock.counts_rows else "time"
 
     @cached_property
     def trace(self) -> Trace | None:
-        """None if the stream played no round of this table."""
-        streams = self.view.streams
-        same = [pl.col(name).eq_missing(self.key[name]) for name in streams.columns if name in self.key]
-        found = streams.select(pl.all_horizontal(same).arg_true()).to_series().to_list() if same else []
-        trace = self.view.trace(found[0]) if len(found) else None
+        """None if the set issued no row of this table."""
+        same = [pl.col(name).eq_missing(self.key[name]) for name in self._sets.columns if name in self.key]
+        found = self._sets.select(pl.all_horizontal(same).arg_true()).to_series().to_list() if same else []
+        trace = Trace.of(self.evaluation, found[0]) if found else None
         return trace if trace and len(trace.rounds) and trace.experts else None
 
     @cached_property
@@ -123,7 +133,7 @@ class Focus:
         sizes, names = np.abs(np.nan_to_num(self.weights)), self.trace.experts
         standing = sizes.mean(axis=0) + sizes[-max(len(sizes) // 20, 1) :].mean(axis=0) / 2
         columns = np.argsort(-standing, kind="stable")[: len(EXPERTS)].tolist()
-        return dict(zip(columns, looks([names[k] for k in columns], expert_colours(self.view)), strict=True))
+        return dict(zip(columns, looks([names[k] for k in columns], expert_colours(self.evaluation)), strict=True))
 
 
 def joined(*phrases: str) -> str:

@@ -12,7 +12,7 @@ from hedgerow.report.focus import Focus, Plottable, joined
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import COMBINED, NEUTRAL
 from hedgerow.report.thinning import Bins, gaps
-from hedgerow.tables.intervals import column
+from hedgerow.method.intervals import column
 
 LAST = 150
 _POINTS = 600
@@ -49,7 +49,7 @@ def plot_forecast(
 def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axes:
     if not focus.key:
         return axes.blank(axes.framed(ax, "Forecast and outcome"), "The table has no rows.")
-    is_classes = focus.view.kind == "classes"
+    is_classes = focus.evaluation.kind == "classes"
     rows = focus.rows.filter(pl.col("horizon") == pl.col("horizon").min().over("time"))
     which = focus.words("series", "horizon")
     if rows["horizon"].n_unique() > 1:
@@ -100,8 +100,8 @@ def draw_forecast(focus: Focus, ax: Axes | None, last: int | None = LAST) -> Axe
 
 def _lines_and_bands(focus: Focus, rows: pl.DataFrame) -> tuple[pl.DataFrame, Bands]:
     """A row for each time, and the bands among its columns."""
-    if focus.view.kind != "quantile":
-        levels = sorted(focus.view.levels, reverse=True)
+    if focus.evaluation.kind != "quantile":
+        levels = sorted(focus.evaluation.levels, reverse=True)
         return rows, {f"{level:g}% interval": (column("lo", level), column("hi", level)) for level in levels}
     levels = focus.rows["quantile"].unique().sort().to_list()
     pairs = [(low, high) for low, high in zip(levels, reversed(levels), strict=True) if low < high]

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
-from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, view_of
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, evaluation_of
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL, OTHERS
-from hedgerow.tables.summary import count, figure
-from hedgerow.tables.view import View
+from hedgerow.results.wording import count
+from hedgerow.results.wording import figure
+from hedgerow.results.evaluation import Evaluation
 
 _GREY_LINES = 60
 _STEPS = 500
@@ -36,7 +37,7 @@ def plot_losses(
 
 
 def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
-    ax = axes.framed(ax, "Total loss beyond the plain mean's", joined(focus.stream_words, "lower is better"))
+    ax = axes.framed(ax, "Total loss beyond the plain mean's", joined(focus.set_words, "lower is better"))
     trace = focus.trace
     if trace is None or not trace.rounds["loss"].count():
         return axes.blank(ax, axes.NO_OUTCOMES if trace else NOTHING_NEW)
@@ -74,10 +75,10 @@ def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
     return ax
 
 
-def ranked_series(view: View) -> pl.DataFrame:
+def ranked_series(evaluation: Evaluation) -> pl.DataFrame:
     """Each scored `series`, best first: its `rows`, the `combined` and `mean` scores, and their `change`."""
-    scored = view.rows.filter(pl.col("loss").is_not_null())
-    combined, mean = (view.as_score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
+    scored = evaluation.rows.filter(pl.col("loss").is_not_null())
+    combined, mean = (evaluation.as_score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
     table = scored.group_by("series").agg(rows=pl.len(), combined=combined, mean=mean)
     change = (pl.col("combined") - pl.col("mean")) / pl.col("mean").abs()
     return table.with_columns(change=change.fill_nan(0.0)).sort("change", "series")
@@ -85,13 +86,13 @@ def ranked_series(view: View) -> pl.DataFrame:
 
 def plot_series(result: Plottable, *, ax: Axes | None = None) -> Axes:
     """For a panel, each series' score beside the plain mean's, from best to worst."""
-    view = view_of(result)
-    if "series" not in view.rows.columns:
+    evaluation = evaluation_of(result)
+    if "series" not in evaluation.rows.columns:
         raise InputError("this table has no series column")
-    ranked = ranked_series(view)
+    ranked = ranked_series(evaluation)
     change = ranked["change"].to_numpy()
     tally = f"lower in {(change < 0).sum():,} of {count(len(change), 'series')}" * bool(len(change))
-    ax = axes.framed(ax, f"{_capital(view.method.loss.label)} beside the plain mean's", tally)
+    ax = axes.framed(ax, f"{_capital(evaluation.loss.label)} beside the plain mean's", tally)
     if not len(change):
         return axes.blank(ax, axes.NO_OUTCOMES)
     if len(change) <= _NAMED_SERIES:

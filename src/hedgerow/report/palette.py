@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hedgerow.tables.summary import average_weights
-from hedgerow.tables.view import View
+from hedgerow.results.weights import average_weights
+from hedgerow.results.evaluation import Evaluation
 
 COMBINED = "#332288"
 EXPERTS = ("#44AA99", "#CC6677", "#DDCC77", "#88CCEE", "#117733", "#882255", "#999933", "#AA4499")
@@ -24,11 +24,11 @@ class Look:
     dashes: tuple[float, ...]
 
 
-def expert_colours(view: View) -> dict[str, str]:
+def expert_colours(evaluation: Evaluation) -> dict[str, str]:
     """Each expert's colour in every picture of a result. If colours must repeat, the most trusted differ."""
-    names = list(view.experts)
+    names = list(evaluation.experts)
     if len(names) > len(EXPERTS):
-        names = list(dict.fromkeys([*average_weights(view.current_weights), *names]))
+        names = list(dict.fromkeys([*average_weights(evaluation.current_weights), *names]))
     return {name: EXPERTS[rank % len(EXPERTS)] for rank, name in enumerate(names)}
 
 

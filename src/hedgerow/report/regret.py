@@ -8,10 +8,14 @@ from matplotlib.axes import Axes
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
-from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, view_of
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, evaluation_of
+from hedgerow.report.trace import regret_path
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL
-from hedgerow.tables.summary import count, figure
-from hedgerow.tables.view import View
+from hedgerow.results.wording import count
+from hedgerow.results.wording import figure
+from hedgerow.results.evaluation import Evaluation
+
+_POINTS = 600
 
 
 def plot_regret(
@@ -32,31 +36,32 @@ def plot_regret(
         return draw_regret(Focus(result, series, horizon, quantile), ax)
     if any(choice is not None for choice in (series, horizon, quantile)):
         raise InputError("every=True shows all streams, so it takes no series, horizon or quantile")
-    return draw_every_regret(view_of(result), ax)
+    return draw_every_regret(evaluation_of(result), ax)
 
 
 def draw_regret(focus: Focus, ax: Axes | None) -> Axes:
-    ax = axes.framed(ax, "Regret against the best expert", focus.stream_words)
+    evaluation = focus.evaluation
+    words = focus.sharing_words(evaluation.combination.streams.columns)
+    ax = axes.framed(ax, "Regret against the best expert", words)
     if focus.trace is None:
         return axes.blank(ax, NOTHING_NEW)
-    rounds, regret, bound = (focus.trace.history.fact(name) for name in ("rounds", "regret", "bound"))
-    if not rounds[-1]:
+    if not len(regret := regret_path(evaluation, focus.trace.stream)):
         return axes.blank(ax, axes.NO_OUTCOMES)
-    dot: dict[str, Any] = {"marker": "o", "markevery": [-1], "markersize": 4}
+    certified, bound = evaluation.streams.select("rounds", "bound").row(focus.trace.stream)
+    shown = np.unique(np.linspace(0, len(regret) - 1, _POINTS).round().astype(int))
     ax.axhline(0, color=NEUTRAL, linewidth=0.8)
-    label = f"regret: {figure(regret[-1])}" + " (no bound is proven)" * bool(np.isnan(bound[-1]))
-    entries: axes.Entries = [(ax.plot(rounds, regret, color=COMBINED, linewidth=2, **dot)[0], label)]
-    if np.isfinite(bound[-1]):
-        ax.fill_between(rounds, regret, bound, color=NEUTRAL, alpha=0.08, linewidth=0)
-        line = ax.plot(rounds, bound, "--", color=ALERT, linewidth=1.4, **dot)[0]
-        entries.append((line, f"proven bound: {figure(bound[-1])}"))
-    axes.counting_axis(ax, "outcomes learned")
+    line = ax.plot(shown + 1, regret[shown], "o-", color=COMBINED, linewidth=2, markevery=[-1], markersize=4)
+    entries: axes.Entries = [(line[0], f"regret: {figure(regret[-1])}" + " (no bound is proven)" * (bound is None))]
+    if bound is not None and certified == len(regret):  # else it is a daily job's, over more than these rows
+        limit = ax.axhline(bound, linestyle="--", color=ALERT, linewidth=1.4)
+        entries.append((limit, f"bound at the end: {figure(bound)}"))
+    axes.counting_axis(ax, "outcomes scored")
     axes.legend(ax, entries)
     return ax
 
 
-def draw_every_regret(view: View, ax: Axes | None) -> Axes:
-    streams = view.streams.filter(pl.col("rounds") > 0)
+def draw_every_regret(evaluation: Evaluation, ax: Axes | None) -> Axes:
+    streams = evaluation.streams.filter(pl.col("rounds") > 0)
     bounded = streams.filter(pl.col("bound").is_finite(), pl.col("bound") > 0)
     proven = streams.filter(pl.col("bound").is_not_null())
     under = int((proven["regret"] <= proven["bound"]).sum())

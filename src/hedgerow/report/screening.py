@@ -7,7 +7,8 @@ from hedgerow.errors import InputError
 from hedgerow.report import axes
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL
 from hedgerow.robust import Screening
-from hedgerow.tables.summary import count, figure
+from hedgerow.results.wording import count
+from hedgerow.results.wording import figure
 
 _BARS = 60
 

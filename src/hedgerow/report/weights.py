@@ -10,7 +10,7 @@ from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import OTHERS, Look
 from hedgerow.report.thinning import gaps
-from hedgerow.tables.summary import count
+from hedgerow.results.wording import count
 
 
 def plot_weights(
@@ -30,9 +30,9 @@ def plot_weights(
 
 def draw_weights(focus: Focus, ax: Axes | None) -> Axes:
     if focus.trace is None:
-        return axes.blank(axes.framed(ax, "Weights", focus.stream_words), NOTHING_NEW)
+        return axes.blank(axes.framed(ax, "Weights", focus.set_words), NOTHING_NEW)
     bins, names = focus.bins, focus.trace.experts
-    ax = axes.framed(ax, "Weights", joined(focus.stream_words, "averaged in runs" * bins.is_coarse))
+    ax = axes.framed(ax, "Weights", joined(focus.set_words, "averaged in runs" * bins.is_coarse))
     layers = [(shortened(names[k]), look, focus.weights[:, k]) for k, look in focus.named.items()]
     reach = 1.25 * np.nan_to_num(focus.weights[:, list(focus.named)]).clip(min=0).sum(axis=1).max()
     is_cropped = len(names) > len(layers) and 0 < reach < 0.6  # or the named layers would be slivers

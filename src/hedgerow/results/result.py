@@ -1,16 +1,34 @@
 """What `combine` returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+import polars as pl
 
 from hedgerow.certificate import Certificate
-from hedgerow.panel import Intake
+from hedgerow.method import Combination
+from hedgerow.panel import Answers, Intake, NativeTable
+from hedgerow.results import weights
+from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.summary import Summary, summarise
 from hedgerow.storage import FilePath
-from hedgerow.tables.plan import Combined
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.summary import Summary, summarise
-from hedgerow.tables.view import View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Sequel(Protocol):
+    """What a result leaves to whoever made it, since it takes running a rule."""
+
+    @property
+    def lag(self) -> int: ...
+
+    def apply(self, table: object, reading: Mapping[str, object]) -> "Result": ...
+
+    def with_weights(self, panel: str) -> Combination | None:
+        """The same combination with the weights that it did not keep, if it can be made again."""
 
 
 class Result:
@@ -19,51 +37,59 @@ class Result:
     Attributes:
         table: The input's rows in their order, plus `combined` and the ends of any intervals. For long
             input, one row for each series, origin, time and quantile.
-        parts: A `View` of each kind of forecast in the table, such as "point" and "quantile". The
+        parts: An `Evaluation` of each kind of forecast in the table, such as "point" and "quantile". The
             attributes below describe the first.
     """
 
     def __init__(
         self,
         intake: Intake,
-        settings: Settings,
-        parts: Mapping[str, Combined],
-        answers: Mapping[str, dict[str, Any]],
-        apply: Callable[[Any, Mapping[str, Any]], "Result"],
+        answers: Answers,
+        parts: Mapping[str, Evaluation],
+        sequel: Sequel,
+        keeps_weights: bool,
+        state: tuple[dict[str, int], list[str]] | None = None,
     ) -> None:
-        self._intake, self._settings, self._apply = intake, settings, apply
-        self.table = intake.finish(answers)
-        self.parts = {name: View(parts[name], columns, intake.clock) for name, columns in answers.items()}
-        self.main = next(iter(self.parts.values()))
+        self.table: NativeTable = intake.finish(answers)
+        self.parts, self.main = dict(parts), next(iter(parts.values()))
+        self._schema, self._native, self._sequel = intake.schema, intake.native, sequel
+        self._keeps_weights, self._state = keeps_weights, state
+
+    def weighted(self, part: str | None = None) -> Evaluation:
+        """One of `parts`, by default the first. Weights that were too many to keep are computed now."""
+        name = part or next(iter(self.parts))
+        if (found := self.parts[name]).combination.weights is None:
+            found.combination = self._sequel.with_weights(name) or found.combination
+        return found
 
     @cached_property
-    def weights(self) -> Any:
+    def weights(self) -> NativeTable:
         """Who was trusted, when: each row's keys, and a column per expert.
 
         For long input and for classes there is a row for each `expert`, with its `weight`. Where a rule
         adds a `correction`, the weighted sum of the forecasts plus that is `combined`.
         """
-        return self._intake.native(self.main.weights)
+        return self._native(weights.row_weights((self.weighted() if self._keeps_weights else self.main).combination))
 
     @cached_property
-    def current_weights(self) -> Any:
+    def current_weights(self) -> NativeTable:
         """For each series and horizon, the `weight` that each `expert` of its latest round would get now."""
-        return self._intake.native(self.main.current_weights)
+        return self._native(self.main.current_weights)
 
     @cached_property
-    def scores(self) -> Any:
+    def scores(self) -> NativeTable:
         """The `score` (RMSE, for square loss) of the combination, the mean, the median and each expert.
 
         An expert is scored on the `rows` in which it gave a forecast, and `combined_score` is the
         combination's on those same rows. With intervals, `coverage-90` and so on give the share of
         outcomes inside them.
         """
-        return self._intake.native(self.main.scores)
+        return self._native(self.main.findings.scores)
 
     @cached_property
-    def discounted(self) -> Any:
+    def discounted(self) -> NativeTable:
         """Up to 10,000 presumed typing errors: keys, `row`, `expert` (null for the outcome) and `value`."""
-        return self._intake.native(self.main.discounted)
+        return self._native(weights.discounted(self.main.combination))
 
     @property
     def certificate(self) -> Certificate:
@@ -73,13 +99,17 @@ class Result:
     @cached_property
     def summary(self) -> Summary:
         """The findings in brief. Print it, or call its `to_dict`."""
-        return summarise(self.main, self._intake, self._settings, len(self.table), list(self.parts))
+        rows = self.table.collect().height if isinstance(self.table, pl.LazyFrame) else len(self.table)
+        summary = summarise(self.main.findings, self._schema, self._sequel.lag, rows, list(self.parts))
+        if self._state is None:
+            return summary
+        return replace(summary, state=self._state[0], notes=[*summary.notes, *self._state[1]])
 
-    def apply(self, table: Any, **reading: Any) -> "Result":
+    def apply(self, table: object, **reading: object) -> "Result":
         """Combine a later table, such as Nixtla's `forecast`, with what was learned here."""
-        return self._apply(table, reading)
+        return self._sequel.apply(table, reading)
 
-    def plot(self, **which: Any) -> Any:
+    def plot(self, **which: Any) -> "Figure":
         """A Matplotlib figure of the main plots. `series=`, `horizon=` and `quantile=` choose a stream."""
         from hedgerow.report import overview
 

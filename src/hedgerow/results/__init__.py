@@ -1,0 +1,6 @@
+"""Scores, certificates and words. Everything here reads a `Combination`, and runs no rule."""
+
+from hedgerow.results.comparison import Comparison
+from hedgerow.results.result import Result
+
+__all__ = ["Comparison", "Result"]
