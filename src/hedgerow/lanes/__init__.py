@@ -1,9 +1,12 @@
 """The small language that compiled code is written in: records of state, and arithmetic on vectors.
 
-It is a subset of NumPy, so the same source runs as plain Python for debugging. Numba compiles it to
-SIMD loops that allocate nothing. Importing this package does not import Numba.
+It is a subset of NumPy, so the same source runs as plain Python under HEDGEROW_INTERPRET=1. Numba compiles
+it to SIMD loops that allocate nothing. Importing this package imports neither Numba nor LLVM.
 """
 
+from hedgerow.lanes.binding import addresses, bind
+from hedgerow.lanes.callbacks import Callback, last_failure
+from hedgerow.lanes.modes import interpreting, is_interpreting
 from hedgerow.lanes.operations import (
     anyof,
     call,
@@ -34,9 +37,12 @@ from hedgerow.lanes.records import (
     Square,
     Vector,
     Width,
+    address_of,
 )
+from hedgerow.lanes.refusals import RuleError
 
 __all__ = [
+    "Callback",
     "Count",
     "Doubles",
     "Extra",
@@ -44,16 +50,23 @@ __all__ = [
     "Outside",
     "Record",
     "Rows",
+    "RuleError",
     "Square",
     "Vector",
     "Width",
+    "address_of",
+    "addresses",
     "anyof",
+    "bind",
     "call",
     "compiled",
     "copy",
     "exp",
     "head",
+    "interpreting",
+    "is_interpreting",
     "largest",
+    "last_failure",
     "log",
     "maximum",
     "minimum",

@@ -4,29 +4,40 @@ import ctypes
 import functools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-_SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)
+from hedgerow.lanes.modes import is_interpreting
+
 _thread = threading.local()
+
+
+def c_function(function: Callable[..., float], arguments: Sequence[Any]) -> Any:
+    """`function` behind a C pointer. What it raises becomes NaN, and waits for `last_failure`."""
+
+    def guarded(*args: float) -> float:
+        if not isinstance(getattr(_thread, "failure", None), Exception | None):
+            return math.nan  # after Ctrl-C, fail until the caller hears of it
+        try:
+            return float(function(*args))
+        except BaseException as error:  # it cannot cross the C frames
+            _thread.failure = error
+            return math.nan
+
+    return ctypes.CFUNCTYPE(ctypes.c_double, *arguments)(guarded)
 
 
 class Callback:
     """A C function of three doubles that calls `function` with the first `arity`. A failure gives NaN."""
 
     def __init__(self, function: Callable[..., float], arity: int, jit: bool) -> None:
-        @_SIGNATURE  # type: ignore[untyped-decorator]
-        def interpreted(*args: float) -> float:
-            if not isinstance(getattr(_thread, "failure", None), Exception | None):
-                return math.nan  # after Ctrl-C, fail until the caller hears of it
-            try:
-                return float(function(*args[:arity]))
-            except BaseException as error:  # it cannot cross the C frames, so it waits for the caller
-                _thread.failure = error
-                return math.nan
+        self._plain = c_function(lambda *args: function(*args[:arity]), [ctypes.c_double] * 3)
+        self._fast = functools.cache(lambda: jit and _jitted(function, arity))
 
-        self._function = (jit and _jitted(function, arity)) or interpreted
-        self.address = ctypes.cast(self._function, ctypes.c_void_p).value or 0
+    @property
+    def address(self) -> int:
+        function = self._plain if is_interpreting() else self._fast() or self._plain
+        return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def last_failure() -> BaseException | None:

@@ -1,8 +1,8 @@
-"""The functions that compiled code may call, each with its meaning in NumPy.
+"""The functions of lanes code, each with its meaning in NumPy.
 
-Elementwise functions and the operators `+ - * / < <= > >= == != & | ~ abs` take numbers or vectors.
-Compiled, an expression on vectors is lazy: it runs as one fused loop where it is stored (`v[:] = e`,
-`v += e`) or reduced. A name bound to an expression therefore sees later changes to its operands.
+Elementwise functions and operators take numbers or vectors. Compiled, an expression on vectors runs as
+one fused loop where it is stored (`v[:] = e`, `v += e`) or reduced. Code that changes an operand between
+naming an expression and using it is refused.
 """
 
 import ctypes
@@ -12,15 +12,18 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from hedgerow.lanes.records import Record, address_of
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Routine:
-    """A Python function that compiled code may call. A primitive one has machine code of its own."""
+    """A Python function that compiled code may call. `primitive` names machine code of its own."""
 
-    def __init__(self, function: Callable[..., Any], primitive: bool) -> None:
+    def __init__(self, function: Callable[..., Any], primitive: str = "") -> None:
         functools.update_wrapper(self, function)
-        self.function, self.primitive = function, primitive
+        self.function: Callable[..., Any] = getattr(function, "function", function)
+        self.primitive = primitive
 
     def __call__(self, *args: Any) -> Any:
         return self.function(*args)
@@ -28,29 +31,29 @@ class Routine:
 
 def compiled(function: Function) -> Function:
     """Let compiled code call `function`. Methods of records need no decorator."""
-    return cast(Function, Routine(function, primitive=False))
+    return cast(Function, Routine(function))
 
 
 def _primitive(function: Function) -> Function:
-    return cast(Function, Routine(function, primitive=True))
+    return cast(Function, Routine(function, function.__name__))
 
 
 @_primitive
 def maximum(a: Any, b: Any) -> Any:
     """The larger of `a` and `b`; `b` where either is NaN."""
-    return np.where(a > b, a, b)
+    return np.where(a > b, a, b)[()]
 
 
 @_primitive
 def minimum(a: Any, b: Any) -> Any:
     """The smaller of `a` and `b`; `b` where either is NaN."""
-    return np.where(a < b, a, b)
+    return np.where(a < b, a, b)[()]
 
 
 @_primitive
 def where(condition: Any, a: Any, b: Any) -> Any:
     """`a` where `condition` holds, else `b`."""
-    return np.where(condition, a, b)
+    return np.where(condition, a, b)[()]
 
 
 @_primitive
@@ -68,31 +71,31 @@ def rint(x: Any) -> Any:
 @_primitive
 def exp(x: Any) -> Any:
     """The exponential. Below −600 it is 0, so that slow subnormal numbers never arise."""
-    return np.where(x > -600.0, np.exp(np.minimum(x, 709.0)), 0.0)
+    return np.where(x > -600.0, np.exp(np.minimum(x, 709.0)), 0.0)[()]
 
 
 @_primitive
 def log(x: Any) -> Any:
-    """The natural logarithm of a positive number."""
+    """The natural logarithm. Built-in code must give it a positive number."""
     return np.log(x)
 
 
 @_primitive
 def total(x: Any) -> float:
     """The sum of a vector, or the number of lanes in which a condition holds."""
-    return float(np.sum(x))
+    return np.float64(np.sum(x))
 
 
 @_primitive
 def largest(x: Any) -> float:
-    """The largest entry of a vector that holds no NaN."""
-    return float(np.max(x))
+    """The largest entry of a vector. Built-in code must give it no NaN."""
+    return np.float64(np.max(x))
 
 
 @_primitive
 def smallest(x: Any) -> float:
-    """The smallest entry of a vector that holds no NaN."""
-    return float(np.min(x))
+    """The smallest entry of a vector. Built-in code must give it no NaN."""
+    return np.float64(np.min(x))
 
 
 @_primitive
@@ -103,12 +106,12 @@ def anyof(condition: Any) -> bool:
 
 @_primitive
 def head(vector: Any, length: int) -> Any:
-    """The first lanes of a vector. Storing to them spoils the lanes that follow, so write those after."""
+    """`vector[:length]`. In built-in code a store to it spoils the later lanes, so write those after."""
     return vector[:length]
 
 
 @_primitive
-def copy(target: Any, source: Any) -> None:
+def copy(target: Record, source: Record) -> None:
     """Overwrite one record with another of the same class and width."""
     target.data[...] = source.data
 
@@ -116,16 +119,27 @@ def copy(target: Any, source: Any) -> None:
 @_primitive
 def peek(address: int) -> float:
     """The float64 at an address, read afresh each time."""
-    return ctypes.c_double.from_address(int(address)).value
+    return np.float64(ctypes.c_double.from_address(int(address)).value)
 
 
 @_primitive
 def peek_single(address: int) -> float:
     """The float32 at an address."""
-    return ctypes.c_float.from_address(int(address)).value
+    return np.float64(ctypes.c_float.from_address(int(address)).value)
 
 
 @_primitive
 def call(address: int, *args: Any) -> float:
-    """Call the C function at `address`. It returns a double; a vector is a pointer and a length."""
-    raise TypeError("only compiled code can call an address")
+    """Call the C function at `address`, which returns a double and may change only its first argument.
+
+    A vector is passed as a pointer and a length.
+    """
+    flat: list[Any] = []
+    for arg in args:
+        if np.ndim(arg):
+            flat += [ctypes.c_int64(address_of(arg)), ctypes.c_int64(len(arg))]
+        else:
+            flat.append(
+                ctypes.c_int64(int(arg)) if isinstance(arg, int | np.integer) else ctypes.c_double(arg)
+            )
+    return np.float64(ctypes.CFUNCTYPE(ctypes.c_double, *map(type, flat))(int(address))(*flat))

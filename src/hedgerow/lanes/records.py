@@ -18,7 +18,7 @@ All zeros must be a valid start, because that is what an expert who joins later 
 import functools
 import typing
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
@@ -71,7 +71,7 @@ def measure(extent: Extent, width: Any) -> Any:
 
 @dataclass(frozen=True)
 class Kind:
-    """What a field holds. `item` is float, int, "vector", "row" or a record class."""
+    """What a field holds. `item` is float, int, "vector", "row", "slice" or a record class."""
 
     item: Any
     count: int = 0
@@ -96,6 +96,12 @@ class Kind:
     def is_scalar(self) -> bool:
         """Whether it takes one cell: a number or an address."""
         return self.outside or self.item in (float, int)
+
+    def within(self) -> Iterator["Kind"]:
+        """This kind, and those of all the fields within it."""
+        yield self
+        for field, _ in getattr(self.item, "fields", {}).values():
+            yield from field.within()
 
     def extent(self) -> Extent:
         if self.is_scalar:
@@ -190,6 +196,8 @@ class Record:
             return self.__dict__.setdefault(name, view)
 
         def __setattr__(self, name, value):
+            if name not in self.fields:
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}")
             kind = self.fields[name][0]
             if kind.outside:
                 self.__dict__[name] = value  # the array must outlive its address
@@ -198,6 +206,10 @@ class Record:
                 self._cells(kind)[..., _span(type(self), name, self.width)[0]] = value
             else:
                 getattr(self, name)[...] = value
+
+    def address_in(self, name: str) -> int:
+        """The address that an `Outside` field holds; 0 if it is unset."""
+        return int(self.data.view(np.int64)[measure(self.fields[name][1], self.width)])
 
     def _cells(self, kind: Kind) -> NDArray[Any]:
         return self.data.view(np.int64) if kind.outside or kind.item is int else self.data

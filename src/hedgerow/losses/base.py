@@ -1,12 +1,13 @@
 """What every loss is: a formula and its slope, written once for numbers and vectors alike."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hedgerow.lanes import Vector, compiled, native
+from hedgerow.lanes import Vector, addresses, compiled
 from hedgerow.losses.judge import LIMIT, Judge, square
 from hedgerow.named import spell
 
@@ -50,7 +51,11 @@ class Loss:
         """Point `judge` at this loss, and return what must be kept alive while it is used."""
         judge.is_square = self.value is square
         if not judge.is_square:
-            judge.value_at, judge.slope_at, judge.values_at = _addresses(self.value, self.slope)
+            judge.value_at, judge.slope_at, judge.values_at = addresses(
+                (self.value, [float] * 3),
+                (self.slope, [float] * 3),
+                (_on_vectors(self.value), [Vector, float, Vector, float]),
+            )
         judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
         judge.low, judge.high = self.limits
 
@@ -59,15 +64,10 @@ class Loss:
 
 
 @functools.cache
-def _addresses(formula: Any, slope: Any) -> tuple[int, int, int]:
+def _on_vectors(formula: Callable[..., Any]) -> Callable[[Vector, float, Vector, float], None]:
     value = compiled(formula)
 
     def values(out: Vector, y: float, x: Vector, parameter: float) -> None:
         out[:] = value(y, x, parameter)
 
-    found = native.load(
-        value=(formula, [float] * 3),
-        slope=(slope, [float] * 3),
-        values=(values, [Vector, float, Vector, float]),
-    )
-    return found["value"], found["slope"], found["values"]
+    return values

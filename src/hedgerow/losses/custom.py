@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.errors import InputError
-from hedgerow.lanes.callbacks import Callback
+from hedgerow.lanes import Callback
 from hedgerow.losses.base import Loss
 from hedgerow.losses.judge import Judge
 
