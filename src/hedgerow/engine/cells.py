@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, peek, peek_single
-from hedgerow.lanes.records import address_of
+from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, address_of, peek, peek_single
 
 BLOCK = 32  # rows that are gathered at a time, so that their cache misses overlap
 

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow.engine import job as faults
 from hedgerow.engine.job import Job, Stream, record_types
 from hedgerow.errors import InputError, StateError
-from hedgerow.lanes.callbacks import Callback, last_failure
+from hedgerow.lanes import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
 from hedgerow.losses.judge import LIMIT
 from hedgerow.rules import Rule, RuleLike, as_rule

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.cells import BLOCK, Cells, Source, doubles, integers
 from hedgerow.engine.method import LARGE
-from hedgerow.lanes import Doubles, Integers, Record, Vector, total, where
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Doubles, Integers, Record, Vector, bind, total, where
 from hedgerow.losses import Loss
 from hedgerow.losses.judge import Judge
 from hedgerow.rules.baselines import middle

@@ -11,7 +11,7 @@ from hedgerow.engine.job import Job, Stream
 from hedgerow.engine.method import Method, Place
 from hedgerow.engine.run import check_room
 from hedgerow.engine.tally import Tally
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import bind
 from hedgerow.rules.forecaster import Round
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.cells import doubles, integers
-from hedgerow.lanes import Doubles, Integers, Record
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Doubles, Integers, Record, bind
 
 
 class Tape(Record):

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import checks
-from hedgerow.lanes.native import bind
-from hedgerow.lanes.records import address_of
+from hedgerow.lanes import address_of, bind
 from hedgerow.watching import on_progress
 
 _CELLS_PER_THREAD = 100_000  # less work than this does not repay starting a thread

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.cells import integers
 from hedgerow.engine.run import Work, run
 from hedgerow.engine.tape import changed
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import bind
 from hedgerow.rules.auto.pool import FEWEST, Bucket, Folding
 from hedgerow.rules.auto.tuning import tune
 from hedgerow.tables.streams import Layout
