@@ -10,6 +10,7 @@ from hedgerow.lanes import (
     Record,
     Vector,
     Width,
+    head,
     maximum,
     minimum,
     sqrt,
@@ -116,7 +117,7 @@ class Stack(Record):
         base, clues, choices, advice = round.base, round.clues, round.choices, context.advice()
         self.memory.clues(clues, base, round.proposals[POOL], round.mean, round.scale, context.tuning.reach)
         round.pooled_shift = total(context.buckets[advice].coefficients * clues) if advice else 0.0
-        choices[:] = clues * self.shares * self.credibility
+        choices[:] = head(clues, CHOICES) * self.shares * self.credibility
         choices[POOLED] = round.pooled_shift
         choices[FITTED] = round.pooled_shift + self.regression.predict(clues)
         unrest = round.spread * self.rounds / (self.spreads + TINY)  # past errors say less in unusual times
