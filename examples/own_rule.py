@@ -1,7 +1,8 @@
 """A rule of your own: regret matching, which weighs each expert by the positive part of its regret.
 
-The state is compiled, so its methods keep to the subset of NumPy in `hedgerow.lanes`. Sleeping experts,
-late outcomes, panels and saving come from the engine.
+The state is compiled, so its methods keep to the subset of NumPy in docs/architecture.md; with
+HEDGEROW_INTERPRET=1 they run as plain Python, where print and pdb work. Sleeping experts, late outcomes,
+panels and saving come from the engine.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import hedgerow as hr
-from hedgerow.lanes import Vector, maximum
+from hedgerow.lanes import Vector
 from hedgerow.testing import check_rule
 
 
@@ -17,7 +18,7 @@ class Matching(hr.Weigher):
     regret: Vector  # one number per expert, starting at 0
 
     def score(self, awake: Vector, scores: Vector) -> None:
-        scores[:] = self.prior * maximum(self.regret, 0.0)
+        scores[:] = self.prior * np.maximum(self.regret, 0.0)
 
     def learn(self, regret: Vector) -> None:
         self.regret += regret

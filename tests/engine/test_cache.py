@@ -62,6 +62,21 @@ def test_an_edit_while_a_process_runs_leaves_nothing_stale(install):
     assert install.run() == "6.0 True"
 
 
+def test_the_key_covers_the_default_and_numbas_version(install):
+    def key():
+        return install.run("from hedgerow.lanes.cache import cache_file; print(cache_file({}, None).name)")
+
+    keys, numba = [key(), key()], install.package.parent / "numba"
+    (install.package / "default").mkdir(exist_ok=True)
+    (install.package / "default" / "layer.py").write_text("RATE = 1")
+    keys.append(key())
+    numba.mkdir()
+    (numba / "__init__.py").write_text("raise ImportError")
+    (numba / "_version.py").write_text("version = '0.0'")
+    keys.append(key())
+    assert [keys.index(each) for each in keys] == [0, 0, 2, 3]
+
+
 def test_four_cold_starts_at_once_and_then_a_damaged_file(install):
     processes = [install.start() for _ in range(4)]
     assert [process.communicate(timeout=300)[0].split()[0] for process in processes] == ["3.0"] * 4

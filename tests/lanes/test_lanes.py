@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from hedgerow import lanes
-from hedgerow.lanes import Count, Extra, Integers, Record, Rows, Square, Vector, Width
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Count, Extra, Integers, Record, Rows, Square, Vector, Width, bind
 
 
 class Sums(Record):
@@ -65,7 +64,8 @@ def filled(width):
 @pytest.mark.parametrize("width", [1, 3, 7, 8, 9, 40])
 def test_compiled_code_agrees_with_numpy(width):
     plain, fast = filled(width), filled(width)
-    plain.run()
+    with lanes.interpreting():
+        bind(plain, "run")()
     bind(fast, "run")()
     assert fast.pair[1].count == 9
     np.testing.assert_allclose(fast.pair[1].values, plain.pair[1].values, rtol=1e-14)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.lanes import Vector, anyof, exp, largest, total, where
+from hedgerow.lanes import Vector, anyof, exp, is_interpreting, largest, total, where
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.rule import Proof
 from hedgerow.testing import CHECKS, Trial, agreement, check_rule
@@ -78,6 +78,11 @@ class BlindToStrides(Trial):
         return super().replay(x.ravel("K").reshape(x.shape), y, **options)
 
 
+class TwoFaced(Trial):
+    def replay(self, x, y, **options):
+        return super().replay(x, y + is_interpreting(), **options)
+
+
 class Forgiving(Trial):
     def replay(self, x, y, **options):
         return super().replay(np.where(np.isinf(x), np.nan, x), y, **options)
@@ -85,6 +90,7 @@ class Forgiving(Trial):
 
 CULPRITS = {
     "reference": Trial(Broken(), lambda x, y: np.nanmean(x, axis=1)),
+    "interpreted": TwoFaced(Broken()),
     "no_look_ahead": Leaky(Broken()),
     "streaming": Trial(Broken(COUNTS_ISSUES)),
     "chunks": Trial(Broken(UNSAVED)),

@@ -10,6 +10,7 @@ __all__ = ["CHECKS", "Trial", "check_rule"]
 
 CHECKS: tuple[Callable[[Trial], None], ...] = (
     agreement.reference,
+    agreement.interpreted,
     agreement.no_look_ahead,
     agreement.streaming,
     agreement.chunks,

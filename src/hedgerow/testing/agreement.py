@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hedgerow.engine.method import LARGE
+from hedgerow.lanes import interpreting, is_interpreting
 from hedgerow.online import Combiner, Learner, play
 from hedgerow.testing.trial import EXPERTS, Trial, require, require_same, stream
 
@@ -19,6 +20,19 @@ def reference(trial: Trial) -> None:
         for gaps in (False, True):
             x, y = trial.data(gaps=gaps)
             require_same(trial.predictions(x, y), trial.reference(x, y), "against the reference", 1e-8)
+
+
+def interpreted(trial: Trial) -> None:
+    """Compiled code gives what its source gives as plain NumPy; unless all code is being interpreted."""
+    if not is_interpreting():
+        x, y = trial.data()
+        for copies, delay in ((1, 0), (2, 3)):  # the second fills more than one block of lanes
+            wide = np.hstack([np.roll(x, shift, axis=0) for shift in range(copies)])
+            fast = trial.replay(wide, y, delay=delay)
+            with interpreting():
+                plain = trial.replay(wide, y, delay=delay)
+            require_same(fast.predictions, plain.predictions, "compiled, against plain NumPy", _ROUNDING)
+            require_same(fast.weights, plain.weights, "compiled weights, against plain NumPy", _ROUNDING)
 
 
 def no_look_ahead(trial: Trial) -> None:
