@@ -1,7 +1,7 @@
 """Compiled code against the same source run as plain NumPy."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, get_args
 
 import numpy as np
 import pytest
@@ -79,6 +79,10 @@ def test_exp_and_log_are_accurate_to_rounding():
     bind(record, "run")()
     np.testing.assert_allclose(record.exps, np.where(record.x > -600, np.exp(record.x), 0), rtol=1e-15)
     np.testing.assert_allclose(record.logs, np.log(record.exps + 1e-300), rtol=1e-15, atol=1e-16)
+
+
+def test_a_vector_can_be_part_of_a_union():
+    assert get_args(Vector | None) == (Vector, type(None))
 
 
 def test_widening_keeps_every_value_and_opens_zeros():

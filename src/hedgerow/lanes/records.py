@@ -28,28 +28,35 @@ from numpy.typing import NDArray
 LANES = 8  # vectors are padded to a multiple of this, so loops over them have no remainder
 
 
-def Width(lanes: int) -> dict[str, int]:
+class _Note(dict[str, object]):
+    """Some attributes of a `Kind`. It has a hash, so that an annotation with it can be part of a union."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def Width(lanes: int) -> _Note:
     """Give a field a width of its own."""
-    return {"width": lanes}
+    return _Note(width=lanes)
 
 
-def Extra(lanes: int) -> dict[str, int]:
+def Extra(lanes: int) -> _Note:
     """Make a field wider than its record."""
-    return {"extra": lanes}
+    return _Note(extra=lanes)
 
 
-def Count(items: int) -> dict[str, int]:
+def Count(items: int) -> _Note:
     """Give a sequence its length."""
-    return {"count": items}
+    return _Note(count=items)
 
 
-def Outside(item: Any) -> dict[str, Any]:
+def Outside(item: Any) -> _Note:
     """Make a field the address of an array of these items."""
-    return {"item": item, "outside": True}
+    return _Note(item=item, outside=True)
 
 
-Vector = Annotated[NDArray[np.float64], {"item": "vector"}]
-Square = Annotated[NDArray[np.float64], {"item": "vector", "square": True}]
+Vector = Annotated[NDArray[np.float64], _Note(item="vector")]
+Square = Annotated[NDArray[np.float64], _Note(item="vector", square=True)]
 Rows = Annotated[Any, Outside("row")]  # a C-ordered matrix, whose rows are not padded
 Doubles = Annotated[Any, Outside(float)]
 Integers = Annotated[Any, Outside(int)]
