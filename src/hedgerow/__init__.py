@@ -32,12 +32,12 @@ if TYPE_CHECKING:
     from hedgerow.combining import compare as compare
     from hedgerow.daily import *  # noqa: F403
     from hedgerow.default import Auto as Auto
-    from hedgerow.results import *  # noqa: F403
     from hedgerow.demo import demo_table as demo_table
     from hedgerow.errors import *  # noqa: F403
     from hedgerow.losses import *  # noqa: F403
     from hedgerow.matrix import *  # noqa: F403
     from hedgerow.online import *  # noqa: F403
+    from hedgerow.results import *  # noqa: F403
     from hedgerow.robust import *  # noqa: F403
     from hedgerow.rules import *  # noqa: F403
 else:

@@ -37,7 +37,12 @@ class BackTest:
 
     @classmethod
     def of(
-        cls, table: object, settings: Settings, keep_weights: bool, threads: int | None, reading: Mapping[str, object]
+        cls,
+        table: object,
+        settings: Settings,
+        keep_weights: bool,
+        threads: int | None,
+        reading: Mapping[str, object],
     ) -> "BackTest":
         intake = read(table, {**reading, "by": settings.group_column})
         inherited = {name: reading[name] for name in INHERITED if name in reading}
@@ -99,7 +104,9 @@ def check_keys(earlier: list[str], later: Panel, source: str) -> None:
     for name in ("series", "origin", "group") if len(later) else ("series",):
         if (name in earlier) != (name in later.keys.columns):
             had, has = ("a", "none") if name in earlier else ("no", "one")
-            raise StateError(f"{source} was made from a table with {had} {name} column, and this table has {has}")
+            raise StateError(
+                f"{source} was made from a table with {had} {name} column, and this table has {has}"
+            )
 
 
 def _continued(earlier: Panel, later: Panel) -> Panel:

@@ -5,6 +5,7 @@ from polars.testing import assert_frame_equal
 from tables.panels import EXPERTS, SHAPES, Shape, answers, dressed, own_experts, steps
 
 import hedgerow as hr
+from hedgerow.report.trace import Trace
 
 POINTS = [name for name, shape in SHAPES.items() if shape.kind == "point"]
 
@@ -180,10 +181,10 @@ def test_an_outcome_in_one_row_serves_every_forecast_of_its_time():
 def test_series_with_experts_of_their_own_stay_sparse():
     table = own_experts(2000, 6)
     result = hr.combine(table, "mlpoly")
-    assert result.main.tally.weights.shape == (2000, 3)
+    assert result.main.combination.current.shape == (2000, 3)
     assert_frame_equal(result.table.filter(series=77), hr.combine(table.filter(series=77), "mlpoly").table)
     assert result.current_weights.filter(series=77).select("expert", "weight").row(0)[0] == "77-0"
-    assert result.main.trace(77).experts == ["77-0", "77-1", "77-2"]
+    assert Trace.of(result.main, 77).experts == ["77-0", "77-1", "77-2"]
 
 
 @pytest.mark.parametrize(("joining", "widest"), [(0, 3), (3, 30)])
@@ -193,7 +194,7 @@ def test_a_sparse_state_stays_narrow_and_equals_a_back_test(joining, widest, tmp
         today = table.filter(time=time)
         days.append(hr.combine(today.drop("y"), "mlpoly", state=state))
         hr.combine(today.select("series", "time", "y").unique(), state=state)
-    assert days[-1].main.tally.weights.shape == (200, widest)
+    assert days[-1].main.combination.current.shape == (200, widest)
     assert_frame_equal(answers(*(day.table for day in days)), answers(hr.combine(table, "mlpoly").table))
 
 
@@ -225,8 +226,8 @@ def test_bad_parameters_are_named(options, message):
 
 def test_weights_that_are_left_until_asked_for_are_the_same(monkeypatch):
     eager = hr.combine(hr.demo_table(), levels=[80])
-    monkeypatch.setattr("hedgerow.tables.plan._DEFERRED_CELLS", 0)
+    monkeypatch.setattr("hedgerow.backtest._DEFERRED_CELLS", 0)
     deferred = hr.combine(hr.demo_table(), levels=[80])
-    assert deferred.main._combined.played.weights is None
+    assert deferred.main.combination.weights is None
     assert deferred.weights.equals(eager.weights)
     assert deferred.table.equals(eager.table)

@@ -9,11 +9,11 @@ import polars as pl
 
 import hedgerow as hr
 from hedgerow.cli.outputs import Outputs
+from hedgerow.combining import combining
 from hedgerow.errors import InputError
 from hedgerow.files import write_table
-from hedgerow.panel import read_vectors
-from hedgerow.combining import combining
 from hedgerow.method import Settings
+from hedgerow.panel import read_vectors
 from hedgerow.results.wording import printable
 
 Said = tuple[object, Mapping[str, object]]
@@ -35,7 +35,9 @@ def combine(outputs: Outputs, table: str | pl.DataFrame, **options: Any) -> Said
     if "scheduler" in options:
         return _combine_on_cluster(outputs, str(table), settings, **options)
     state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
-    with combining(table, settings, state, weights is not None or bool(outputs.report), threads, options) as result:
+    with combining(
+        table, settings, state, weights is not None or bool(outputs.report), threads, options
+    ) as result:
         final, summary = result if later is None else result.apply(later), result.summary
         outputs.write_table(final.table)
         if weights is not None:

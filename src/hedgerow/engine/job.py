@@ -6,7 +6,20 @@ from typing import Annotated, Any
 
 from hedgerow.engine.forecasts import BLOCK, RowReader
 from hedgerow.engine.tape import Tape
-from hedgerow.lanes import Doubles, Integers, Outside, Record, Rows, Vector, anyof, call, copy, peek, total, where
+from hedgerow.lanes import (
+    Doubles,
+    Integers,
+    Outside,
+    Record,
+    Rows,
+    Vector,
+    anyof,
+    call,
+    copy,
+    peek,
+    total,
+    where,
+)
 from hedgerow.losses.judge import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
@@ -106,7 +119,12 @@ class Job(Record):
                 order, at, first, last = tape.order, position, opening, stop
             else:
                 round, step = self.spare[0], self.last_step
-                order, at, first, last = tape.reviews, first_review + review, first_review, first_review + reviews
+                order, at, first, last = (
+                    tape.reviews,
+                    first_review + review,
+                    first_review,
+                    first_review + reviews,
+                )
             if review < 0 or tape.reviews:
                 fault = self.read(round, order, at, first, last)
                 if fault:

@@ -2,8 +2,7 @@
 
 from hedgerow.arrays import Floats
 from hedgerow.engine.recipe import Recipe
-from hedgerow.lanes import Record
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Record, bind
 from hedgerow.rules.forecaster import Context
 
 

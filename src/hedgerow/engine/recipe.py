@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.catalogue import RuleLike, as_rule
 from hedgerow.engine import job as faults
 from hedgerow.engine.job import Job, Stream, record_types
 from hedgerow.errors import InputError, StateError
-from hedgerow.lanes.callbacks import Callback, last_failure
+from hedgerow.lanes import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
 from hedgerow.losses.judge import LIMIT
-from hedgerow.catalogue import RuleLike, as_rule
 from hedgerow.rules import Rule
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 from hedgerow.rules.rule import Proof
@@ -98,7 +98,9 @@ class Recipe:
         y, (low, high) = job.tape.outcomes[position], self.loss.limits
         if fault == faults.BAD_AWAKE:
             column = int(np.argmin((round.awake >= 0) & (round.awake <= 1)))
-            return InputError(f"{place(row, column)}: the awake level {round.awake[column]:g} is not from 0 to 1")
+            return InputError(
+                f"{place(row, column)}: the awake level {round.awake[column]:g} is not from 0 to 1"
+            )
         if fault == faults.BAD_RATE:
             given = failure or float(job.context.next_rate)
             return InputError(f"{place(row, None)}: the schedule's next rate must be above 0, not {given!r}")

@@ -151,6 +151,10 @@ def _batches(work: Work, jobs: list[Job]) -> Iterator[Stream]:
         for job in jobs:
             job.states, job.base = states, first
         play_streams(
-            jobs, work.tape.offsets, first, last, lambda job, fault: work.recipe.explain(job, fault, work.place)
+            jobs,
+            work.tape.offsets,
+            first,
+            last,
+            lambda job, fault: work.recipe.explain(job, fault, work.place),
         )
         yield states.take(slice(last - first))

@@ -8,8 +8,7 @@ import numpy as np
 from hedgerow.arrays import Floats, Ints
 from hedgerow.engine.forecasts import BLOCK, ForecastMatrix, RowReader, doubles, integers
 from hedgerow.engine.recipe import LARGE
-from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, total, where
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, bind, total, where
 from hedgerow.losses import Loss
 from hedgerow.losses.judge import Judge
 from hedgerow.rules.baselines import middle

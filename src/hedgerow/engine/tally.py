@@ -54,7 +54,9 @@ class Tally:
             regrets[:, -1] = proof.mean_regret
         costs = {name: padded(cost) for name, cost in proof.costs.items()}
         rounds = np.array(streams.rounds, float)
-        return cls(rounds, exists, regrets, padded(proof.bounds), padded(proof.local_norm), proof.reason, costs)
+        return cls(
+            rounds, exists, regrets, padded(proof.bounds), padded(proof.local_norm), proof.reason, costs
+        )
 
     @classmethod
     def joined(cls, tallies: Sequence["Tally"]) -> "Tally":

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 
 from hedgerow.arrays import Flags
 from hedgerow.engine.forecasts import doubles, integers
-from hedgerow.lanes import Doubles, Integers, Record
-from hedgerow.lanes.native import bind
+from hedgerow.lanes import Doubles, Integers, Record, bind
 
 NEVER = 2**63 - 1
 

@@ -4,8 +4,8 @@ import io
 import math
 import zipfile
 from datetime import date, datetime, time
-from typing import TYPE_CHECKING, BinaryIO
 from functools import partial
+from typing import TYPE_CHECKING, BinaryIO
 
 import polars as pl
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from hedgerow.catalogue import RuleLike
 from hedgerow.errors import InputError, require
 from hedgerow.losses import LossLike
 from hedgerow.online import Combiner
-from hedgerow.catalogue import RuleLike
 
 require("river", "river")
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hedgerow import checks
+from hedgerow.catalogue import RuleLike, as_rule
+from hedgerow.default import Auto
 from hedgerow.errors import InputError, require
 from hedgerow.losses import LossLike
 from hedgerow.online import Combiner
 from hedgerow.online.arguments import real_array
-from hedgerow.default import Auto
-from hedgerow.catalogue import RuleLike, as_rule
 
 require("sktime", "sktime")
 

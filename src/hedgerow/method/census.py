@@ -7,8 +7,8 @@ import polars as pl
 
 from hedgerow.arrays import Flags
 from hedgerow.method.revisions import revision_dates
-from hedgerow.panel import Panel
 from hedgerow.method.timing import Steps, shared_cutoffs
+from hedgerow.panel import Panel
 
 _SPARSE = 50  # empty cells for each forecast, from which each series gets columns for its own experts only
 _FEW = 256
@@ -33,7 +33,9 @@ class Census:
     widest: int = 0
 
     @classmethod
-    def of(cls, panel: Panel, is_new: Flags, lag: int, unit: list[str], experts: int, pools_from: int | None) -> "Census":
+    def of(
+        cls, panel: Panel, is_new: Flags, lag: int, unit: list[str], experts: int, pools_from: int | None
+    ) -> "Census":
         """`unit` names the column of series or groups. With `pools_from` series, they teach each other."""
         keys, cutoffs, revisions = panel.keys, None, revision_dates(panel)
         ids = keys.get_column("series", default=None)

@@ -65,7 +65,9 @@ class ExpertIndex:
             return ExpertIndex(names, max(len(names), 1)), _wide(panel, names)
         number = {name: k for k, name in enumerate(names)}
         entries = panel.entries().sort("row", maintain_order=True)
-        places = pl.Series("expert", [number[name] for name in panel.experts], pl.Int64).gather(entries["expert"])
+        places = pl.Series("expert", [number[name] for name in panel.experts], pl.Int64).gather(
+            entries["expert"]
+        )
         index = ExpertIndex(names, max(len(names), 1))
         if units is not None:
             pairs = pl.DataFrame([units.gather(entries["row"]), places])
@@ -73,7 +75,9 @@ class ExpertIndex:
             places = pairs.join(columns, pairs.columns, "left", maintain_order="left")["column"]
             index = ExpertIndex(names, max(self.width, int(places.to_numpy().max(initial=0)) + 1), columns)
         starts = np.append(0, np.cumsum(np.bincount(entries["row"].to_numpy(), minlength=len(panel))))
-        return index, ForecastMatrix.of_entries(starts, places.to_numpy(), entries["value"].to_numpy(), index.width)
+        return index, ForecastMatrix.of_entries(
+            starts, places.to_numpy(), entries["value"].to_numpy(), index.width
+        )
 
 
 def _wide(panel: Panel, names: list[str]) -> ForecastMatrix:

@@ -20,7 +20,7 @@ class Pooling:
     """Where the steps of a span lie among its advice.
 
     A blank comes first. Steps from before the checkpoint's moment follow, and get no advice, since it would
-    look ahead. Then come the checkpoint's own advice, the other steps, and one more for all that is due later.
+    look ahead. Then come the checkpoint's own advice, the other steps, and one for all that is due later.
     """
 
     first: int

@@ -19,7 +19,7 @@ from hedgerow.method.plan import Plan, Track, WeightSets
 from hedgerow.method.progress import Progress, Wanted
 from hedgerow.method.revisions import Span, spans, superseded
 from hedgerow.method.schedule import Schedule, unit_key, weights_key
-from hedgerow.method.timing import Steps, timed
+from hedgerow.method.timing import timed
 from hedgerow.panel import Panel
 
 Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
@@ -28,7 +28,9 @@ Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
 class Tasks:
     """Does each step of a run at once. A cluster's subclass returns promises, which stand for the values."""
 
-    def call(self, step: Callable[Arguments, Value], *args: Arguments.args, **named: Arguments.kwargs) -> Value:
+    def call(
+        self, step: Callable[Arguments, Value], *args: Arguments.args, **named: Arguments.kwargs
+    ) -> Value:
         return step(*args, **named)
 
     def merge(self, merged: Callable[[Sequence[Value]], Value], values: Sequence[Value]) -> Value:
@@ -55,7 +57,7 @@ class Method:
         """By output column."""
         return {MAIN: self.recipe, **intervals.ends(self.levels)}
 
-    def run(self, panel: Panel, learned: Mapping[str, Learned] | None = None, wanted: Wanted = Wanted()) -> Combination:  # noqa: B008
+    def run(self, panel: Panel, learned: Mapping[str, Learned] | None, wanted: Wanted) -> Combination:
         """Combine a panel. With `learned`, go on from there: the rows that it names are not issued again."""
         return self.run_pieces([panel], Tasks(), learned, wanted)[0]
 
@@ -75,7 +77,9 @@ class Method:
         early = 0 if steps is None or start is None or start.moment is None else int(steps.at(start.moment))
         order = list(spans(census.revisions, steps))
         for span in order:
-            pooling = Pooling(span.first, min(max(early, span.first), span.stop), span.stop) if pools else None
+            pooling = (
+                Pooling(span.first, min(max(early, span.first), span.stop), span.stop) if pools else None
+            )
             progress = [tasks.call(Progress.entering, piece, span, pooling) for piece in progress]
             advice = None
             if pooling is not None and latest is not None:
@@ -109,10 +113,16 @@ class Method:
 
     def _started(self, panel: Panel, census: Census, learned: dict[str, Learned], wanted: Wanted) -> Progress:
         start, keys, steps = learned.get(MAIN), timed(panel, self.lag, self.by), census.steps()
-        is_new, key, unit = _is_new(panel, learned), weights_key(keys, panel.kind, self.by), unit_key(keys, self.by)
+        is_new, key, unit = (
+            _is_new(panel, learned),
+            weights_key(keys, panel.kind, self.by),
+            unit_key(keys, self.by),
+        )
         index = ExpertIndex([], max(census.widest, 1)) if start is None else start.experts
         if start is not None and census.is_sparse and index.columns is None:
-            index = index.made_sparse(start.streams, self.recipe.stream_type(start.states, index.width).prior > 0)
+            index = index.made_sparse(
+                start.streams, self.recipe.stream_type(start.states, index.width).prior > 0
+            )
         units = keys[unit[0]] if census.is_sparse or index.columns is not None else None
         index, forecasts = index.admitting(panel, units)
         schedule = Schedule.of(panel, keys, unit if self.recipe.rule.spans_horizons else key, is_new)

@@ -55,15 +55,21 @@ class Progress:
         rows, keeps = len(plan.keys), wanted.weights_from is not None
         corrects = keeps and not plan.tracks[MAIN].recipe.rule.convex_weights
         output = Output(
-            np.full(rows, np.nan), np.zeros(rows) if corrects else None, plan.forecasts.zeros() if keeps else None
+            np.full(rows, np.nan),
+            np.zeros(rows) if corrects else None,
+            plan.forecasts.zeros() if keeps else None,
         )
         ends = {name: np.full(rows, np.nan) for name in plan.tracks if name != MAIN}
-        return cls(plan, sets, wanted, {name: track.start for name, track in plan.tracks.items()}, output, ends)
+        return cls(
+            plan, sets, wanted, {name: track.start for name, track in plan.tracks.items()}, output, ends
+        )
 
     def entering(self, span: Span, pooling: Pooling | None) -> "Progress":
         saves = span.advances or (span.is_last and self.wanted.learned)
         legs = {
-            name: Leg.of(self.plan, track, self.checkpoint[name], span, pooling if name == MAIN else None, saves)
+            name: Leg.of(
+                self.plan, track, self.checkpoint[name], span, pooling if name == MAIN else None, saves
+            )
             for name, track in self.plan.tracks.items()
         }
         return replace(self, legs=legs)
@@ -115,7 +121,9 @@ class Progress:
         """More arrays for the main tape: whose weights not to write, and whose to find at the end."""
         leg, extras = self.legs[MAIN], {}
         if self.wanted.weights_from:
-            extras["hidden"] = (leg.schedule.rows < self.wanted.weights_from) | leg.arrays.get("hidden", False)
+            extras["hidden"] = (leg.schedule.rows < self.wanted.weights_from) | leg.arrays.get(
+                "hidden", False
+            )
         if span.is_last and self.sets.latest is not None:
             offsets = np.searchsorted(self.sets.keys["stream"].to_numpy(), np.arange(len(leg.schedule) + 1))
             extras |= {"reviews": self.sets.latest, "review_offsets": offsets}
@@ -158,5 +166,8 @@ class Progress:
         start, steps = self.plan.tracks[MAIN].start, self.plan.steps
         if advice is None or steps is None:
             return learned
-        moments = [*steps.moments[-1:].tolist(), *([] if start is None or start.moment is None else [start.moment])]
+        moments = [
+            *steps.moments[-1:].tolist(),
+            *([] if start is None or start.moment is None else [start.moment]),
+        ]
         return learned | {MAIN: replace(learned[MAIN], advice=advice, moment=max(moments, default=None))}

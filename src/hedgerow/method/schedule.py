@@ -44,7 +44,7 @@ class Schedule:
 
     @classmethod
     def of(cls, panel: Panel, keys: pl.DataFrame, key: list[str], is_new: Flags) -> "Schedule":
-        """For the rows that hold a forecast, by the columns `key` of their timed `keys`. Refuses duplicates."""
+        """Of the rows that hold a forecast, by the columns `key` of the timed `keys`. Refuses duplicates."""
         within, rows = [name for name in row_key(keys) if name not in key], np.arange(len(keys))
         frame = keys.select(*key, *within)
         if not (is_given := panel.has_forecast).all():

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hedgerow import checks
+from hedgerow.catalogue import DEFAULT_RULE, RuleLike, as_rule
 from hedgerow.engine.recipe import Recipe
-from hedgerow.method.method import Method
 from hedgerow.errors import InputError, StateError
 from hedgerow.losses import Brier, Log, LossLike, Pinball, as_loss
+from hedgerow.method.method import Method
 from hedgerow.online.arguments import named_prior
 from hedgerow.panel import Panel
-from hedgerow.catalogue import DEFAULT_RULE, RuleLike, as_rule
 
 _DEFAULTS = {"levels": [], "lag": 0, "by": "series", "prior": {}, "window": 100, "patience": 400}
 _BY_ALL = ("all", "pooled")
@@ -70,7 +70,9 @@ class Settings:
 
     def methods(self, panels: Mapping[str, Panel]) -> dict[str, Method]:
         """For each of a back-test's panels, the first of which is the main one."""
-        for name in sorted(self.prior.keys() - {name for panel in panels.values() for name in panel.experts})[:1]:
+        for name in sorted(self.prior.keys() - {name for panel in panels.values() for name in panel.experts})[
+            :1
+        ]:
             raise InputError(f"the prior names {name!r}, which is not one of the table's experts")
         return {name: self.method(panel, at == 0) for at, (name, panel) in enumerate(panels.items())}
 

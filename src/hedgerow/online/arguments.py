@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import checks
+from hedgerow.catalogue import RuleLike
 from hedgerow.engine.recipe import Recipe
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
-from hedgerow.catalogue import RuleLike
 
 _PRIOR_RANGE = (1e-30, 1e30)
 

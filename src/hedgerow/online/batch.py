@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hedgerow import checks
+from hedgerow.catalogue import RuleLike
 from hedgerow.certificate import Certificate
 from hedgerow.engine.forecasts import ForecastMatrix
 from hedgerow.engine.recipe import Recipe
@@ -16,7 +17,6 @@ from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
 from hedgerow.online.arguments import game_recipe, prior_weights, real_array
 from hedgerow.rules import Hedge, MLPoly
-from hedgerow.catalogue import RuleLike
 
 
 @dataclass(frozen=True)

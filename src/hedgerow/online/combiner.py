@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import checks
+from hedgerow.catalogue import RuleLike
 from hedgerow.certificate import Certificate
 from hedgerow.engine.job import DOUBTED
 from hedgerow.engine.recipe import Recipe
@@ -20,7 +21,6 @@ from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
 from hedgerow.online.arguments import by_name, named_prior, real_number
 from hedgerow.online.saving import flatten, restore
-from hedgerow.catalogue import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 Forecasts = Mapping[Any, float | None] | Sequence[float | None] | NDArray[Any]
@@ -259,9 +259,8 @@ class Combiner:
         return combiner
 
     def __repr__(self) -> str:
-        counts = (
-            f"{len(self._columns)} experts, {self._stepper.state.rounds:,} rounds, {len(self._pending)} pending"
-        )
+        rounds = self._stepper.state.rounds
+        counts = f"{len(self._columns)} experts, {rounds:,} rounds, {len(self._pending)} pending"
         return f"Combiner(rule={self.rule}, loss={self.loss}): {counts}"
 
 

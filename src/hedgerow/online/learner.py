@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hedgerow import checks
+from hedgerow.catalogue import RuleLike
 from hedgerow.certificate import Certificate
 from hedgerow.engine.recipe import Recipe
 from hedgerow.engine.stepper import Stepper
@@ -15,7 +16,6 @@ from hedgerow.losses.formulas import Linear
 from hedgerow.online.arguments import game_recipe, prior_weights, real_array
 from hedgerow.online.saving import flatten, restore
 from hedgerow.rules import Hedge
-from hedgerow.catalogue import RuleLike
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 

@@ -56,7 +56,9 @@ def with_every_outcome(panel: Panel) -> pl.DataFrame:
     keys = panel.keys
     if panel.outcomes is not None:
         if "as_of" in panel.outcomes.columns:  # a later release takes the place of what a row holds
-            revised = with_outcomes(keys.with_columns(y=pl.lit(None, pl.Float64)), latest_outcomes(panel.outcomes), panel.kind)
+            revised = with_outcomes(
+                keys.with_columns(y=pl.lit(None, pl.Float64)), latest_outcomes(panel.outcomes), panel.kind
+            )
             keys = revised.with_columns(pl.col("y").fill_null(keys["y"]))
         else:
             keys = with_outcomes(keys, panel.outcomes, panel.kind)

@@ -7,13 +7,13 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from hedgerow.losses import Brier, Log, Pinball
+from hedgerow.method.intervals import column
 from hedgerow.report import axes
-from hedgerow.report.focus import Plottable, joined, matching, evaluation_of
+from hedgerow.report.focus import Plottable, evaluation_of, joined, matching
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import COMBINED, NEUTRAL
-from hedgerow.method.intervals import column
-from hedgerow.results.wording import count
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.wording import count
 
 _GROUPS = 10
 _LABELS = {
@@ -46,7 +46,9 @@ def plot_calibration(
     sorted into up to ten groups of equal size, and each group's average is set against its outcomes'.
     """
     evaluation = evaluation_of(result)
-    rows = matching(matching(evaluation.rows, "series", series), "horizon", horizon).drop_nulls(["y", "combined"])
+    rows = matching(matching(evaluation.rows, "series", series), "horizon", horizon).drop_nulls(
+        ["y", "combined"]
+    )
     kind, chosen = claims(evaluation), {"series": series, "horizon": horizon}
     words = ", ".join(f"{name} {shortened(value)}" for name, value in chosen.items() if value is not None)
     ax = axes.framed(

@@ -25,14 +25,18 @@ def is_panel(evaluation: Evaluation) -> bool:
 
 def plots_of(focus: Focus) -> dict[str, Draw]:
     """The plots that have something to say about this result, by name."""
-    evaluation = focus.view
+    evaluation = focus.evaluation
     is_scored = bool(evaluation.rows["loss"].count())
     candidates: list[tuple[str, Draw, bool]] = [
         ("forecast", partial(draw_forecast, focus), True),
         ("weights", partial(draw_weights, focus), True),
         ("losses", partial(draw_losses, focus), is_scored),
         ("regret", partial(draw_regret, focus), is_scored),
-        ("calibration", partial(plot_calibration, evaluation), is_scored and claims(evaluation) != "forecasts"),
+        (
+            "calibration",
+            partial(plot_calibration, evaluation),
+            is_scored and claims(evaluation) != "forecasts",
+        ),
         ("series", partial(plot_series, evaluation), is_scored and is_panel(evaluation)),
         ("every regret", partial(draw_every_regret, evaluation), is_scored and len(evaluation.streams) > 1),
     ]

@@ -15,14 +15,11 @@ from hedgerow.report.losses import ranked_series
 from hedgerow.report.palette import expert_colours
 from hedgerow.report.pictures import Picture, picture
 from hedgerow.report.screening import plot_scores, plot_spectrum
-from hedgerow.robust import Screening
-from hedgerow.results import Comparison
-from hedgerow.results import Result
-from hedgerow.results.summary import Summary
-from hedgerow.results.wording import count
-from hedgerow.results.wording import figure
-from hedgerow.results.wording import listing
+from hedgerow.results import Comparison, Result
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.summary import Summary
+from hedgerow.results.wording import count, figure, listing
+from hedgerow.robust import Screening
 
 Facts = dict[str, object]
 Card = tuple[str, str, str]  # a headline figure: its label, its value and a remark

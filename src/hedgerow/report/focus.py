@@ -10,12 +10,11 @@ from hedgerow.errors import InputError
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import EXPERTS, Look, expert_colours, looks
 from hedgerow.report.thinning import Bins, Floats
-from hedgerow.results import Result
-from hedgerow.results.wording import count
-from hedgerow.results.weights import presentable
-from hedgerow.results.wording import listing
 from hedgerow.report.trace import Trace
+from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.weights import presentable
+from hedgerow.results.wording import count, listing
 
 Plottable = Result | Evaluation
 NOTHING_NEW = "These rows were all seen before."
@@ -58,7 +57,7 @@ class Focus:
     What is not chosen defaults to a typical series, its shortest horizon, and the quantile nearest 0.5.
 
     Attributes:
-        rows: The series' rows of `Evaluation.rows`, at every quantile, and at every horizon unless one was chosen.
+        rows: Its rows of `Evaluation.rows`, at every quantile, and at every horizon unless one was chosen.
         key: The keys of one of them, at the set's horizon and quantile. Empty if the table is.
     """
 
@@ -133,7 +132,9 @@ class Focus:
         sizes, names = np.abs(np.nan_to_num(self.weights)), self.trace.experts
         standing = sizes.mean(axis=0) + sizes[-max(len(sizes) // 20, 1) :].mean(axis=0) / 2
         columns = np.argsort(-standing, kind="stable")[: len(EXPERTS)].tolist()
-        return dict(zip(columns, looks([names[k] for k in columns], expert_colours(self.evaluation)), strict=True))
+        return dict(
+            zip(columns, looks([names[k] for k in columns], expert_colours(self.evaluation)), strict=True)
+        )
 
 
 def joined(*phrases: str) -> str:

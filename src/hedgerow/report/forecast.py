@@ -7,12 +7,12 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from hedgerow import checks
+from hedgerow.method.intervals import column
 from hedgerow.report import axes
 from hedgerow.report.focus import Focus, Plottable, joined
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import COMBINED, NEUTRAL
 from hedgerow.report.thinning import Bins, gaps
-from hedgerow.method.intervals import column
 
 LAST = 150
 _POINTS = 600

@@ -8,12 +8,11 @@ from matplotlib.axes import Axes
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
-from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, evaluation_of
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, evaluation_of, joined
 from hedgerow.report.lettering import shortened
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL, OTHERS
-from hedgerow.results.wording import count
-from hedgerow.results.wording import figure
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.wording import count, figure
 
 _GREY_LINES = 60
 _STEPS = 500

@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING
 from hedgerow.errors import InputError
 from hedgerow.report import findings
 from hedgerow.report.lettering import change, percent, shortened
+from hedgerow.results import Comparison, Result
+from hedgerow.results.wording import count, figure, printable
 from hedgerow.robust import Screening
 from hedgerow.storage import FilePath, replacing
-from hedgerow.results import Comparison
-from hedgerow.results import Result
-from hedgerow.results.wording import count
-from hedgerow.results.wording import figure
-from hedgerow.results.wording import printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hedgerow.results.weights import average_weights
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.weights import average_weights
 
 COMBINED = "#332288"
 EXPERTS = ("#44AA99", "#CC6677", "#DDCC77", "#88CCEE", "#117733", "#882255", "#999933", "#AA4499")

@@ -8,12 +8,11 @@ from matplotlib.axes import Axes
 
 from hedgerow.errors import InputError
 from hedgerow.report import axes
-from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, joined, evaluation_of
-from hedgerow.report.trace import regret_path
+from hedgerow.report.focus import NOTHING_NEW, Focus, Plottable, evaluation_of, joined
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL
-from hedgerow.results.wording import count
-from hedgerow.results.wording import figure
+from hedgerow.report.trace import regret_path
 from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.wording import count, figure
 
 _POINTS = 600
 
@@ -51,7 +50,9 @@ def draw_regret(focus: Focus, ax: Axes | None) -> Axes:
     shown = np.unique(np.linspace(0, len(regret) - 1, _POINTS).round().astype(int))
     ax.axhline(0, color=NEUTRAL, linewidth=0.8)
     line = ax.plot(shown + 1, regret[shown], "o-", color=COMBINED, linewidth=2, markevery=[-1], markersize=4)
-    entries: axes.Entries = [(line[0], f"regret: {figure(regret[-1])}" + " (no bound is proven)" * (bound is None))]
+    entries: axes.Entries = [
+        (line[0], f"regret: {figure(regret[-1])}" + " (no bound is proven)" * (bound is None))
+    ]
     if bound is not None and certified == len(regret):  # else it is a daily job's, over more than these rows
         limit = ax.axhline(bound, linestyle="--", color=ALERT, linewidth=1.4)
         entries.append((limit, f"bound at the end: {figure(bound)}"))

@@ -6,9 +6,8 @@ from matplotlib.axes import Axes
 from hedgerow.errors import InputError
 from hedgerow.report import axes
 from hedgerow.report.palette import ALERT, COMBINED, NEUTRAL
+from hedgerow.results.wording import count, figure
 from hedgerow.robust import Screening
-from hedgerow.results.wording import count
-from hedgerow.results.wording import figure
 
 _BARS = 60
 

@@ -32,7 +32,11 @@ class Trace:
         combination, rows = evaluation.combination, _rows_of(evaluation, np.array([at]))
         x = combination.forecasts.dense(rows)
         columns = np.flatnonzero(~np.isnan(x).all(axis=0))
-        weights = np.zeros_like(x) if combination.weights is None else combination.forecasts.dense(rows, combination.weights)
+        weights = (
+            np.zeros_like(x)
+            if combination.weights is None
+            else combination.forecasts.dense(rows, combination.weights)
+        )
         names = combination.experts.at(combination.sets, np.full(len(columns), at), columns).to_list()
         losses, stream = _losses(evaluation, rows, x[:, columns]), combination.sets["stream"][at]
         return cls(evaluation.rows[rows], names, np.nan_to_num(weights[:, columns]), losses, stream)
@@ -53,7 +57,7 @@ def _losses(evaluation: Evaluation, rows: Ints, x: Floats) -> Floats:
 
 
 def regret_path(evaluation: Evaluation, stream: int) -> Floats:
-    """After each of a stream's scored rows: the regret of each set of weights against its best expert, summed."""
+    """After each of a stream's scored rows: its sets' regrets against their best experts, added up."""
     combination = evaluation.combination
     rows = _rows_of(evaluation, np.flatnonzero(combination.sets["stream"].to_numpy() == stream))
     rows = rows[~np.isnan(combination.outcomes[rows])]

@@ -103,14 +103,18 @@ class Evaluation:
 
     @cached_property
     def certificate(self) -> Certificate:
-        return self.tally.certificate(self.experts, self.combination.experts.of_streams(self.combination.streams))
+        return self.tally.certificate(
+            self.experts, self.combination.experts.of_streams(self.combination.streams)
+        )
 
     @cached_property
     def rows(self) -> pl.DataFrame:
         """For each row: its keys, `horizon`, `y`, the output columns, the experts' `mean` and `median`, and
         the `loss`, `mean_loss` and `median_loss`. Null stands for what is missing."""
         keys = self.combination.keys
-        columns = self.combination.columns | dict(zip(["mean", "median", *_LOSSES], self._by_row.T, strict=True))
+        columns = self.combination.columns | dict(
+            zip(["mean", "median", *_LOSSES], self._by_row.T, strict=True)
+        )
         series = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
         more = keys.select(*present(keys, "group", "horizon"), pl.col("y").fill_nan(None))
         return weights.shown_keys(self.combination).with_columns(*more, *series)

@@ -76,15 +76,21 @@ class Findings:
     def merged(cls, pieces: Sequence["Findings"]) -> "Findings":
         """Of pieces with the same experts, whose doubts give their `row` in the whole table."""
         names = ("rows", "series", "totals", "certified", "certificate", "sets", "doubt_count")
-        sums: dict[str, Any] = {name: reduce(add, (getattr(piece, name) for piece in pieces)) for name in names}
+        sums: dict[str, Any] = {
+            name: reduce(add, (getattr(piece, name) for piece in pieces)) for name in names
+        }
         weights = pl.concat([piece.weights for piece in pieces], how="vertical_relaxed")
-        covered = {level: np.sum([piece.covered[level] for piece in pieces], 0) for level in pieces[0].covered}
+        covered = {
+            level: np.sum([piece.covered[level] for piece in pieces], 0) for level in pieces[0].covered
+        }
         return replace(
             pieces[0],
             horizons=frozenset().union(*(piece.horizons for piece in pieces)),
             covered={level: (int(hits), int(tries)) for level, (hits, tries) in covered.items()},
             weights=weights.sort(weights.drop("expert", "weight").columns, maintain_order=True),
-            first_doubt=min((p.first_doubt for p in pieces if p.first_doubt), key=lambda d: d["row"], default=None),
+            first_doubt=min(
+                (p.first_doubt for p in pieces if p.first_doubt), key=lambda d: d["row"], default=None
+            ),
             **sums,
         )
 

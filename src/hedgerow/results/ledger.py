@@ -55,7 +55,9 @@ class Ledger:
         issued = regrets if self.unsorted is None else by_stream(self.unsorted)
         tally = tally.charged("revision_cost", issued) if is_revised else replace(tally, regrets=issued)
         tally = tally if self.unsorted is None else tally.charged("sorting_cost", regrets)
-        split = by_stream(_largest(self.regrets, self.counts)) - _largest(regrets, counts) if is_split else 0.0
+        split = (
+            by_stream(_largest(self.regrets, self.counts)) - _largest(regrets, counts) if is_split else 0.0
+        )
         exists = (counts > 0) & (np.arange(counts.shape[1]) < counts.shape[1] - 1)
         return replace(tally, rounds=counts[:, -1], exists=exists, split=split)
 

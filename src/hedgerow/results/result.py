@@ -69,7 +69,9 @@ class Result:
         For long input and for classes there is a row for each `expert`, with its `weight`. Where a rule
         adds a `correction`, the weighted sum of the forecasts plus that is `combined`.
         """
-        return self._native(weights.row_weights((self.weighted() if self._keeps_weights else self.main).combination))
+        return self._native(
+            weights.row_weights((self.weighted() if self._keeps_weights else self.main).combination)
+        )
 
     @cached_property
     def current_weights(self) -> NativeTable:

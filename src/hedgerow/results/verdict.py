@@ -57,7 +57,11 @@ def certificate_lines(certificate: dict[str, Any], metric: str) -> list[str]:
     """From `Summary.certificate`."""
     if (best := certificate["guarantee"]) is None:
         return []
-    rows = "" if best["rows"] == certificate["rounds"] else f"on {printable(best['name'])}'s {count(best['rows'], 'row')}, "
+    rows = (
+        ""
+        if best["rows"] == certificate["rounds"]
+        else f"on {printable(best['name'])}'s {count(best['rows'], 'row')}, "
+    )
     line = f"{rows}{metric} {figure(best['combined_score'])}; the best expert's was {figure(best['score'])}"
     if best["at_most"] is None:
         return [line, f"no guarantee: {certificate['reason']}"]
@@ -65,7 +69,11 @@ def certificate_lines(certificate: dict[str, Any], metric: str) -> list[str]:
     if best["mean_at_most"] is not None:
         lines.append(f"beside the plain mean, guaranteed at most {_rounded_up(best['mean_at_most'])}")
     whole = certificate["bound"] - certificate["split_cost"]
-    shares = {words: certificate[name] / whole for name, words in _COSTS.items() if certificate[name] > whole / 200 > 0}
+    shares = {
+        words: certificate[name] / whole
+        for name, words in _COSTS.items()
+        if certificate[name] > whole / 200 > 0
+    }
     if shares:
         parts = ", ".join(f"{share:.0%} for {words}" for words, share in shares.items())
         lines.append(f"part of the bound is measured, not proven: {parts}")

@@ -76,11 +76,15 @@ def exponential_proof(weigher: Any, is_mixable: Flags) -> Proof:
     were on time, the potential never rises, and only the first term remains."""
     head = weigher.last_temperature[:, None] * surprise(weigher)
     gaps = np.clip(_potential(weigher) - weigher.drift, 0.0, weigher.slack)
-    proof = ledger_proof(weigher, head, "exponential weights: ln(1/π)/η + the gaps + the measured costs", gaps)
+    proof = ledger_proof(
+        weigher, head, "exponential weights: ln(1/π)/η + the gaps + the measured costs", gaps
+    )
     if np.all(is_mixable):
         proof = replace(proof, reason="exponential weights on an exp-concave loss: ln(1/π)/η")
     bounds = np.where(is_mixable[:, None], head + weigher.carried[:, None], proof.bounds)
-    return replace(proof, bounds=bounds, costs={"delay_cost": ~is_mixable[:, None] * proof.costs["delay_cost"]})
+    return replace(
+        proof, bounds=bounds, costs={"delay_cost": ~is_mixable[:, None] * proof.costs["delay_cost"]}
+    )
 
 
 def _potential(weigher: Any) -> Floats:

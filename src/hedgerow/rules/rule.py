@@ -21,7 +21,7 @@ class Proof:
         bounds: The limit on the regret against each expert, (streams, experts). With `mean_regret`, one
             more column limits that.
         reason: The theorem, in words.
-        costs: The measured parts of the bounds, by their names in `Certificate`; like `bounds`, or one column.
+        costs: The measured parts of the bounds, named as in `Certificate`; like `bounds`, or one column.
         local_norm: A second limit, like `bounds`.
         mean_regret: The regret against the plain mean, (streams,).
     """

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hedgerow.default import Auto
 from hedgerow.files.loaded import Reading
 from hedgerow.integrations.dask.exchange import Rows, delivered, reduced, shared
 from hedgerow.integrations.dask.findings import Findings, WholeView
@@ -28,7 +29,6 @@ from hedgerow.integrations.dask.sources import Answer, Source
 from hedgerow.integrations.dask.survey import Survey, survey
 from hedgerow.panel import Panel
 from hedgerow.panel.times import Timekeeper
-from hedgerow.default import Auto
 from hedgerow.tables.entry import how_to_read
 from hedgerow.tables.roster import check_prior
 from hedgerow.tables.settings import Settings
