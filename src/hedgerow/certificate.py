@@ -57,7 +57,8 @@ class Certificate:
             elif name != "reason":
                 sums[name] = None if ours is None or theirs is None else ours + theirs
         weaker = max(self, other, key=lambda one: (one.bound is None, len(one.reason)))
-        return Certificate(reason=weaker.reason, **sums | ({"bounds": {}} if weaker.bound is None else {}))
+        sums |= {"bounds": {}} if weaker.bound is None else {}
+        return Certificate(reason=weaker.reason, **sums)
 
     def __str__(self) -> str:
         limit = "no bound" if self.bound is None else f"at most {self.bound:.6g}"

@@ -78,7 +78,8 @@ def test_names_stay_text_in_tables_and_pictures(pages, odd_names):
 
 def test_a_panel_shows_its_best_and_worst_series(wide, tmp_path):
     result = hr.combine(wide(20, 3, [f"shop{i}" for i in range(30)]), "adahedge")
-    order = result.main.series_scores.sort(pl.col("combined") / pl.col("mean"))["series"].to_list()
+    order = result.main.rows.group_by("series").agg(ratio=pl.sum("loss") / pl.sum("mean_loss"))
+    order = order.sort("ratio")["series"].to_list()
     assert re.findall(r"shop\d+", words(written(result, tmp_path))) == order[:5] + order[:-6:-1]
 
 

@@ -99,7 +99,9 @@ def test_bounds_are_the_stated_sums():
     r, rate = run.predictions[:, None] - losses, 3 / np.arange(1, T + 1) ** 0.5
     q = prior * np.exp(rate[:, None] * (r.cumsum(axis=0) - r))
     drift, s = ((q * r).sum(axis=1) / q.sum(axis=1)).sum(), np.ptp(r, axis=1)
-    wanted = np.log(prior.sum() / prior) / rate[-1] + max(drift, 0) + np.minimum(s, rate * s**2 / 8).sum()
+    gaps = np.log(prior @ np.exp(rate[-1] * r.sum(axis=0)) / prior.sum()) / rate[-1] - drift
+    assert 0 < gaps < np.minimum(s, rate * s**2 / 8).sum() / 2
+    wanted = np.log(prior.sum() / prior) / rate[-1] + max(drift, 0) + gaps
     np.testing.assert_allclose(list(run.certificate.bounds.values()), wanted)
     assert run.certificate.delay_cost == pytest.approx(max(drift, 0))
 

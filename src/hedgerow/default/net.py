@@ -98,7 +98,7 @@ class Net(Record):
     def drift(self, regret: Vector, mean_regret: float) -> float:
         """The potential's first-order change: at most 0 if the loss is convex and `cover` saw this state."""
         error, mean_error = sqrt(self.squares + TINY), sqrt(self.mean_squares + TINY)
-        of_mean = max(self.mean_regret / mean_error - LIMIT, 0.0) * mean_regret / mean_error
+        of_mean: float = max(self.mean_regret / mean_error - LIMIT, 0.0) * mean_regret / mean_error
         return 2.0 * (total(maximum(self.regret / error - LIMIT, 0.0) * regret / error) + of_mean)
 
     def prove(self, is_on_time: Vector) -> Proof:

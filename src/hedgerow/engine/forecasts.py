@@ -74,7 +74,7 @@ class ForecastMatrix:
 
     @classmethod
     def of_columns(cls, columns: Sequence[Reals]) -> "ForecastMatrix":
-        dtype = np.float32 if all(column.dtype == np.float32 for column in columns) else np.float64
+        dtype: type = np.float32 if all(column.dtype == np.float32 for column in columns) else np.float64
         return cls(len(columns[0]), len(columns), [np.ascontiguousarray(c, dtype) for c in columns])
 
     @classmethod

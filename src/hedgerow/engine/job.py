@@ -254,7 +254,8 @@ class Job(Record):
 @functools.cache
 def record_types(forecaster: type[Forecaster]) -> tuple[type[Stream], type[Job]]:
     """The stream and the job for one class of forecaster."""
-    items = {Stream: Stream.of(forecaster=forecaster), Round: forecaster.round_type}
+    stream = Stream.of(forecaster=forecaster)
+    items = {Stream: stream, Round: forecaster.round_type}
     fields = {
         name: Annotated[Any, Outside(items[kind.item])]
         for name, (kind, _) in Job.fields.items()
@@ -263,4 +264,4 @@ def record_types(forecaster: type[Forecaster]) -> tuple[type[Stream], type[Job]]
     sums, advice = (Annotated[Any, Outside(kind)] for kind in (forecaster.sums_type, forecaster.advice_type))
     job = Job.of(context=forecaster.context_type.of(sums=sums, advice=advice), **fields)
     job.tailored = forecaster.tailored
-    return items[Stream], job
+    return stream, job

@@ -41,7 +41,7 @@ class Tape(Record):
         if not self.known:
             return position < stop and waiting + self.delay < position
         if position == stop:
-            return self.known[waiting] <= self.until
+            return bool(self.known[waiting] <= self.until)
         if self.released and self.released[waiting] > self.origin[position]:
             return False
         return waiting < position and self.known[waiting] <= self.cutoff[position]

@@ -1,9 +1,11 @@
 """One span of one output column, laid on a tape."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hedgerow.arrays import Floats, Ints
 from hedgerow.engine.forecasts import ForecastMatrix
@@ -54,7 +56,7 @@ class Leg:
     schedule: Schedule
     outcomes: Floats
     until: int
-    arrays: dict[str, Ints]
+    arrays: dict[str, NDArray[Any]]
     kept: Floats | None = None
     pending: Ints | None = None
 
@@ -132,7 +134,7 @@ def _as_known(plan: Plan, rows: Ints, span: Span) -> Floats:
 
 def _timing(
     plan: Plan, track: Track, schedule: Schedule, outcomes: Floats, pooling: Pooling | None
-) -> dict[str, Ints]:
+) -> dict[str, NDArray[Any]]:
     """When each outcome may be used, and in which order they are learned."""
     columns, rows, steps = plan.columns, schedule.rows, plan.steps
     time, released = columns["time"][rows], None

@@ -22,7 +22,8 @@ from hedgerow.method.schedule import Schedule, unit_key, weights_key
 from hedgerow.method.timing import timed
 from hedgerow.panel import Panel
 
-Arguments, Value = ParamSpec("Arguments"), TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 
 
 class Tasks:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hedgerow.arrays import Flags, Floats, Ints
 from hedgerow.engine.forecasts import ForecastMatrix
@@ -66,7 +68,7 @@ class Plan:
     superseded: pl.DataFrame | None
 
     @cached_property
-    def columns(self) -> dict[str, Floats | Ints]:
+    def columns(self) -> dict[str, NDArray[Any]]:
         """The keys that tapes are made from, as arrays. `issue` is the origin, or failing that the time."""
         keys = self.keys.with_columns(issue=issue_column(self.keys))
         names = ["y", "time", "cutoff", "issue", "horizon", *["level"] * (self.panel.kind == "quantile")]

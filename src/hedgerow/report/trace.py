@@ -47,7 +47,7 @@ def _rows_of(evaluation: Evaluation, sets: Ints) -> Ints:
     combination = evaluation.combination
     rows = np.flatnonzero(np.isin(combination.set_of_row, sets) & ~np.isnan(combination.columns[MAIN]))
     keys = combination.keys[rows]
-    return rows[keys.select(pl.arg_sort_by(row_key(keys))).to_series().to_numpy()]
+    return rows.take(keys.select(pl.arg_sort_by(row_key(keys))).to_series().to_numpy())
 
 
 def _losses(evaluation: Evaluation, rows: Ints, x: Floats) -> Floats:

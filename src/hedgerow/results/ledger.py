@@ -41,7 +41,7 @@ class Ledger:
             sums = np.array([np.einsum("ij->j", matrix) for matrix in matrices]).T
             return np.concatenate([sums[:count], sums[-1:]])
         who = np.column_stack([experts[self.sets["stream"].to_numpy()], np.full(len(self.sets), count)])
-        return np.array([np.bincount(who[who >= 0], matrix[who >= 0], count + 1) for matrix in matrices]).T
+        return np.array([np.bincount(who[who >= 0], one[who >= 0], count + 1) for one in matrices], float).T
 
     def audited(self, tally: Tally, is_revised: bool) -> Tally:
         """`tally` with these regrets in place of the rule's own, and what that costs added to its bounds."""

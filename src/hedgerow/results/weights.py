@@ -59,4 +59,5 @@ def discounted(combination: Combination) -> pl.DataFrame:
     forecasts = combination.forecasts.dense(distinct)[which, columns]
     values = np.where(columns < 0, combination.keys["y"].gather(rows).to_numpy(), forecasts)
     experts = combination.experts.at(combination.keys, rows, columns)
-    return shown_keys(combination)[rows].with_columns(pl.Series("row", rows), experts, value=values)
+    keys: pl.DataFrame = shown_keys(combination)[rows]
+    return keys.with_columns(pl.Series("row", rows), experts, value=values)

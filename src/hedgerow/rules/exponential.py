@@ -93,5 +93,5 @@ def _potential(weigher: Any) -> Floats:
     lead, temperature = np.nan_to_num(regret.max(axis=1), neginf=0.0), weigher.last_temperature + TINY
     with np.errstate(over="ignore"):
         mass = (weigher.prior * np.exp((regret - lead[:, None]) / temperature[:, None])).sum(axis=1)
-    potential: Floats = lead + temperature * np.log((mass + TINY) / (weigher.mass + TINY))
-    return potential + 1e-9 * (abs(lead) + temperature)
+    potential = lead + temperature * np.log((mass + TINY) / (weigher.mass + TINY))
+    return np.asarray(potential + 1e-9 * (abs(lead) + temperature))
