@@ -5,6 +5,8 @@ Names are imported on first use, so `import hedgerow` loads neither NumPy nor Nu
 
 import importlib
 
+from hedgerow import forking as _forking  # noqa: F401  (it must be watching before any fork)
+
 __version__ = "0.1.0"
 TYPE_CHECKING = False  # type checkers treat this name as true; importing typing would slow --help
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hedgerow.errors import InputError
+from hedgerow.forking import check_not_forked
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
 from hedgerow.panel.hubverse.output import is_model_output, read_model_output
@@ -27,6 +28,7 @@ def read(
             columns and experts carry over.
         resuming: Whether the table may lack outcomes, or hold nothing else.
     """
+    check_not_forked()
     given = Options.of(options, earlier)
     hub = find_hub(table)
     forecasts = open_table(table, given.files) if hub is None else read_models(hub, given.files)
