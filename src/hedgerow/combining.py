@@ -56,7 +56,8 @@ def combine(
         threads: The most threads to use. By default, one per processor.
         **reading: `outcomes`, a second table or file; the columns that take each role, where their
             names do not say (`outcome`, `time`, `origin`, `series`, `experts`, `expert`, `forecast`,
-            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; and for files `dayfirst`,
+            `quantile`, `category`, `as_of`, `ignore`); a column that errors are divided by (`scale`), and
+            one that says how much each row counts (`weight`); the horizon's `unit`; and for files `dayfirst`,
             `sheet`, `decimal` and `encoding`.
 
     >>> import polars as pl
@@ -128,6 +129,8 @@ def compare(
 
 def _chosen_rules(rules: RuleLike | Sequence[RuleLike] | None, experts: int) -> list[Rule]:
     if rules is not None:
+        if not isinstance(rules, str | Rule) and not len(rules):
+            raise InputError("rules is empty: name at least one, or leave it out to try all")
         return list(dict.fromkeys(map(as_rule, [rules] if isinstance(rules, str | Rule) else rules)))
     ours = [rule for rule in dict.fromkeys(RULES.values()) if rule.__module__.startswith("hedgerow.")]
     fitting = [rule for rule in ours if experts <= rule.most_experts]

@@ -59,6 +59,51 @@ def test_predicting_changes_nothing():
     assert pickle.dumps(asked) == pickle.dumps(quiet)
 
 
+def served_late(model, samples, delay):
+    """Each sample's label, combined prediction and models' predictions, when labels come late."""
+    served = []
+    for at, (x, y) in enumerate([*samples, *[(None, None)] * delay]):
+        if x is not None:
+            served.append([y, model.predict_one(dict(x)), *(m.predict_one(x) for m in model)])
+        if at >= delay:
+            model.learn_one(*samples[at - delay])
+    return np.array(served, float)
+
+
+@pytest.mark.parametrize("rule", ["auto", "adahedge", "mlpoly"])
+@pytest.mark.parametrize("delay", [0, 25])
+@pytest.mark.parametrize("has_features", [True, False])
+def test_the_certificate_is_of_the_predictions_that_were_served(rule, delay, has_features):
+    samples = [(x if has_features else {}, y) for x, y in datasets.TrumpApproval().take(200)]
+    model = CombiningRegressor([*models(), Reader("gallup")], rule)
+    served = served_late(model, samples, delay)
+    losses = (served[:, 1:] - served[:, :1]) ** 2
+    regrets = {str(k): np.nansum(losses[:, 0] - losses[:, 1 + k]) for k in range(3 + has_features)}
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        found = copy.combiner.certificate()
+        assert found.regrets == pytest.approx(regrets)
+        assert (found.rounds, found.regret) == (200, pytest.approx(max(regrets.values())))
+        assert all(found.regrets[name] <= bound for name, bound in found.bounds.items())
+        assert (found.bound is None) == (rule == "mlpoly")
+        assert delay or found.delay_cost < 1e-6
+    if rule == "auto":
+        of_mean = (np.nanmean(served[:, 2:], axis=1) - served[:, 0]) ** 2
+        assert found.mean_regret == pytest.approx((losses[:, 0] - of_mean).sum())
+        assert found.mean_regret <= found.mean_bound
+
+
+def test_predicting_early_or_twice_changes_nothing_that_is_learned():
+    samples = list(datasets.TrumpApproval().take(60))
+    early, twice, quiet = (CombiningRegressor(models()) for _ in range(3))
+    served_late(early, samples, 10)
+    for x, y in samples:
+        assert twice.predict_one(x) == twice.predict_one(x)
+        for model in (twice, quiet):
+            model.learn_one(x, y)
+    assert pickle.dumps(twice) == pickle.dumps(quiet)
+    assert (early.weights, early.predict_one(x)) == (quiet.weights, quiet.predict_one(x))
+
+
 def test_it_beats_the_plain_mean_in_rivers_evaluation():
     ours, mean = (
         evaluate.progressive_val_score(

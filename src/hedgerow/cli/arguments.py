@@ -17,6 +17,8 @@ _ROLES = {
     "quantile": "the level of a quantile forecast",
     "category": "the class whose probability is forecast",
     "as-of": "when a revision of the outcome became known",
+    "scale": "what errors are divided by; with it, absolute loss is MASE and square loss RMSSE",
+    "weight": "how much each row counts, in learning and in the scores",
 }
 _RULES = (
     "auto, hedge, adahedge, tunedhedge, fixedshare, mlpoly, mlewa, mlprod, boa, ogd, ridge, ftl, "

@@ -117,13 +117,15 @@ class BayesNet(Record):
     The two columns after the experts' are the plain mean and the proposal.
     """
 
+    rate: float
+    is_reheated: int  # whether a row more important than all before it has lowered the rate
     weigher: Annotated[Exponential, Extra(2)]
     x: Annotated[Vector, Extra(2)]
     awake: Annotated[Vector, Extra(2)]
     work: Annotated[Vector, Extra(2)]
 
     def start(self, rate: float) -> None:
-        self.weigher.temperature = 1.0 / rate
+        self.rate, self.weigher.temperature = rate, 1.0 / rate
 
     def admit(self, prior: Vector) -> None:
         wide, experts = self.work, total(prior)
@@ -150,9 +152,14 @@ class BayesNet(Record):
     def learn(self, round: NetRound, context: NetContext) -> None:
         self.widen(round)
         context.plain_regrets(self.work, context.outcome, round.forecast, self.x, self.awake)
+        temperature = context.judge.importance / self.rate  # so that the unit of the weights does not matter
+        if self.weigher.rounds == 0.0 or temperature > self.weigher.temperature:
+            self.is_reheated |= self.weigher.rounds > 0.0
+            self.weigher.temperature = temperature
+            self.weigher.refresh()
         self.weigher.update(self.work)
 
     def prove(self, is_on_time: Vector) -> Proof:
         """For an array of nets."""
-        proof = exponential_proof(self.weigher, is_on_time > 0)
+        proof = exponential_proof(self.weigher, (is_on_time > 0) & (self.is_reheated == 0))
         return Proof(proof.bounds[:, :-1], proof.reason, proof.costs, None, self.weigher.regret[:, -2])

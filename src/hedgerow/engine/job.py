@@ -32,7 +32,7 @@ class Stream(Record):
     """One sequence of rounds: its forecaster's state, and the facts that a certificate needs."""
 
     rounds: int
-    late: int  # rounds whose outcome was learned after something else had changed the weights
+    late: int  # rounds whose outcome was learned after the weights had changed, or counted more than once
     experts: int
     loss: float
     prior: Vector  # 0 for an expert who does not exist yet
@@ -66,6 +66,8 @@ class Job(Record):
     kept: Annotated[Any, Outside(Round)]
     spare: Annotated[Any, Outside(Round)]  # after a fault, the round at fault
     parameters: Doubles  # of the loss, for each row
+    importance: Doubles  # for each row; see `Judge`
+    row_weights: Doubles
     priors: Rows  # for each stream, instead of `prior`
     predictions: Doubles
     corrections: Doubles
@@ -155,6 +157,9 @@ class Job(Record):
         self.context.row = order[position] if order else position
         if self.parameters:
             self.context.judge.parameter = self.parameters[self.context.row]
+        if self.importance:
+            self.context.judge.importance = self.importance[self.context.row]
+            self.context.judge.weight = self.row_weights[self.context.row] if self.row_weights else 1.0
 
     def fail(self, fault: int, position: int, round: Round) -> int:
         self.fault_at = position
@@ -226,6 +231,8 @@ class Job(Record):
         if f != f:
             return 0
         self.visit(self.tape.order, position)
+        if context.judge.weight == 0.0:
+            return 0
         true = context.work if context.judge.linearised else context.regret
         loss = context.plain_regrets(true, y, f, round.x, round.awake)
         is_finite = abs(loss) <= LIMIT and not anyof(~(abs(true) <= LIMIT))
@@ -243,7 +250,9 @@ class Job(Record):
         context.outcome, context.loss, context.delay = y, loss, state.rounds - round.issued_after
         state.regret += true
         state.loss += loss
-        state.late += context.delay > 0 or round.issued_among != state.experts
+        state.late += (
+            context.delay > 0 or round.issued_among != state.experts or context.judge.importance > 1.0
+        )
         state.rounds += 1
         context.judge.is_trying = 1
         state.forecaster.learn(round, context)

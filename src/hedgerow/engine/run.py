@@ -28,6 +28,7 @@ class Work:
         awake: Awake levels, laid out like the forecasts.
         prior: A positive weight for each column, or for each stream and column.
         parameters, horizons, times: For each row: the loss's parameter, and what a rule may ask for.
+        importance, row_weights: For each row; see `Judge`.
         everyone: Whether all experts exist from the start, rather than from their first forecast.
         starts: The state that each stream resumes from. It is not changed.
         kept: The rounds that the tape's slots point to. New ones are written into it.
@@ -48,6 +49,8 @@ class Work:
     starts: Floats | None = None
     kept: Floats | None = None
     advice: Floats | None = None
+    importance: Floats | None = None
+    row_weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,7 @@ def _jobs(work: Work, threads: int | None, flush: bool) -> list[Job]:
         if work.prior is not None:
             setattr(job, "prior" if work.prior.ndim == 1 else "priors", doubles(work.prior))
         job.everyone, job.flush, job.parameters = work.everyone, flush, work.parameters
+        job.importance, job.row_weights = work.importance, work.row_weights
         job.fresh, job.starts, job.kept = fresh, work.starts, work.kept
         job.ring, job.ring_mask = recipe.round_type.zeros(width, ring), ring - 1
         job.context.horizons, job.context.times = work.horizons, work.times

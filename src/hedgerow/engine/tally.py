@@ -74,8 +74,9 @@ class Tally:
     def charged(self, name: str, regrets: Floats) -> "Tally":
         """With these `regrets` in place of its own. Where they are larger, that is a measured cost."""
         cost = np.fmax(regrets - self.regrets, 0.0)
+        costs = self.costs | {name: self.costs.get(name, 0.0) + cost}
         limits = {"bounds": self.bounds + cost, "local_norms": self.local_norms + cost}
-        return replace(self, regrets=regrets, costs=self.costs | {name: cost}, **limits)  # type: ignore[arg-type]
+        return replace(self, regrets=regrets, costs=costs, **limits)  # type: ignore[arg-type]
 
     def against_best(self) -> dict[str, Floats]:
         """For each stream, the fields of `Certificate` that are about its own best expert."""

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from hedgerow.catalogue import RuleLike
 from hedgerow.errors import InputError, require
+from hedgerow.integrations.served import ServingCombiner
 from hedgerow.losses import LossLike
-from hedgerow.online import Combiner
 
 require("river", "river")
 
@@ -26,7 +26,8 @@ class CombiningRegressor(base.Ensemble, base.Regressor):  # type: ignore[misc]
         rule, loss, gradient: As for `Combiner`.
 
     Attributes:
-        combiner: The `Combiner`, whose experts are the models' positions: 0, 1, ...
+        combiner: The `Combiner`, whose experts are the models' positions: 0, 1, ... Its certificate is about
+            the predictions that were served, however late their labels came.
 
     >>> from river import dummy, stats
     >>> model = CombiningRegressor([dummy.StatisticRegressor(s) for s in (stats.Mean(), stats.Max())], "ftl")
@@ -51,16 +52,15 @@ class CombiningRegressor(base.Ensemble, base.Regressor):  # type: ignore[misc]
                 raise InputError(f"model {position} is not a river regressor: {model!r}")
         super().__init__(models)
         self.rule, self.loss, self.gradient = rule, loss, gradient
-        self.combiner = Combiner(rule, loss, gradient)
+        self.combiner = ServingCombiner(rule, loss, gradient)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        """The combined prediction. Nothing is changed."""
-        return self.combiner.peek(self._predictions(x))
+        """The combined prediction. It changes no model, weight or later prediction."""
+        return self.combiner.serve(self._predictions(x), x)
 
     def learn_one(self, x: dict[Any, Any], y: float) -> None:
         """Score the models on this sample before they have seen it, then train them on it."""
-        self.combiner.predict(self._predictions(x))
-        self.combiner.update(y)
+        self.combiner.settle(self._predictions(x), x, y)
         for model in self.data:
             model.learn_one(x, y)
 

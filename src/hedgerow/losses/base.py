@@ -17,6 +17,8 @@ class Loss:
     """Base of the losses. `value(y, f, parameter)` and `slope` are in the language of `hedgerow.lanes`."""
 
     label: ClassVar[str]  # what the average loss is called
+    scaled_label: ClassVar[str] = ""  # and once errors are divided by a scale, if that has a name
+    degree: ClassVar[int] = 0  # the power of the data's unit that the loss has; 0 for none, or unknown
     needs: ClassVar[str] = "a finite number of a size whose loss can be computed"
     limits: ClassVar[tuple[float, float]] = (-LIMIT, LIMIT)
     fits_mean: ClassVar[bool] = False
@@ -57,6 +59,7 @@ class Loss:
                 (_on_vectors(self.value), [Vector, float, Vector, float]),
             )
         judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
+        judge.importance = judge.weight = 1.0
         judge.low, judge.high = self.limits
 
     def __str__(self) -> str:

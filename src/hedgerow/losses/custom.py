@@ -50,6 +50,7 @@ class CustomLoss(Loss):
             known[large] = [f and Callback(f, 2, large) for f in (self.function, self.derivative)]
         value, slope = known[large]
         judge.value_at, judge.slope_at = value.address, slope.address if slope else 0
+        judge.importance = judge.weight = 1.0
         judge.low, judge.high = self.limits
         return value, slope
 

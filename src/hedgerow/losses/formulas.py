@@ -21,7 +21,7 @@ def _sign(x: Any) -> Any:
 class Square(Loss):
     """(f − y)². The best forecast is the mean."""
 
-    label = "RMSE"
+    label, scaled_label, degree = "RMSE", "RMSSE", 2
     fits_mean = True
     value, slope = staticmethod(square), staticmethod(square_slope)
 
@@ -33,7 +33,7 @@ class Square(Loss):
 class Brier(Square):
     """(f − y)² for a probability f and an outcome y of 0 or 1."""
 
-    label = "Brier score"
+    label, degree = "Brier score", 0
     needs = "a probability from 0 to 1"
     limits = (0.0, 1.0)
     mixable_rate = 0.5
@@ -46,7 +46,7 @@ class Brier(Square):
 class Absolute(Loss):
     """|f − y|. The best forecast is the median."""
 
-    label = "MAE"
+    label, scaled_label, degree = "MAE", "MASE", 1
 
     @staticmethod
     def value(y: Any, f: Any, parameter: float) -> Any:
@@ -63,6 +63,7 @@ class Pinball(Loss):
 
     tau: float = 0.5
     label = "pinball loss"
+    degree = 1
 
     def __post_init__(self) -> None:
         checks.number("the pinball loss's tau", self.tau, 0, 1)
@@ -102,6 +103,7 @@ class Huber(Loss):
 
     delta: float = 1.0
     label = "Huber loss"
+    degree = 2  # with `delta` in units of the scale
 
     def __post_init__(self) -> None:
         checks.number("the Huber loss's delta", self.delta, 0)
@@ -143,7 +145,7 @@ class Log(Loss):
 class Mistakes(Absolute):
     """1 for a wrong vote. Votes and outcomes are 0 or 1."""
 
-    label = "error rate"
+    label, degree = "error rate", 0
     needs = "0 or 1"
     limits = Brier.limits
 

@@ -86,8 +86,11 @@ class Combination:
 
     @property
     def outcomes(self) -> Floats:
-        """By row, the outcomes that are scored."""
-        return scored_outcomes(self.kind, self.recipe.loss, self.keys["y"].to_numpy())
+        """By row, the outcomes that are scored. A row of weight 0 has none."""
+        y = scored_outcomes(self.kind, self.recipe.loss, self.keys["y"].to_numpy())
+        return (
+            np.where(self.keys["weight"].to_numpy() == 0, np.nan, y) if "weight" in self.keys.columns else y
+        )
 
     def rows_of_sets(self) -> list[Ints]:
         """For each set of weights, the rows that it issued, in their order of issue."""

@@ -99,18 +99,21 @@ class Leg:
         return replace(self, arrays=arrays, kept=kept, pending=pending)
 
     def work(self, plan: Plan, forecasts: ForecastMatrix, advice: Floats | None, **more: Ints) -> Work:
+        stakes = self.track.stakes
         return Work(
             self.track.recipe,
             make_tape(self.schedule.offsets, self.outcomes, 0, self.until, **self.arrays | more),
             forecasts,
             plan.place,
             prior=self.track.prior,
-            parameters=plan.columns.get("level"),
+            parameters=None if stakes is None else stakes.parameters,
             horizons=plan.columns["horizon"],
             times=plan.columns["time"],
             starts=None if self.start is None else self.start.states,
             kept=self.kept,
             advice=advice,
+            importance=None if stakes is None else stakes.importance,
+            row_weights=None if stakes is None else stakes.weights,
         )
 
     def learned(self, played: Played) -> Learned:

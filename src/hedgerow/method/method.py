@@ -19,6 +19,7 @@ from hedgerow.method.plan import Plan, Track, WeightSets
 from hedgerow.method.progress import Progress, Wanted
 from hedgerow.method.revisions import Span, spans, superseded
 from hedgerow.method.schedule import Schedule, unit_key, weights_key
+from hedgerow.method.stakes import Stakes, check_stakes
 from hedgerow.method.timing import timed
 from hedgerow.panel import Panel
 
@@ -127,7 +128,9 @@ class Method:
         units = keys[unit[0]] if census.is_sparse or index.columns is not None else None
         index, forecasts = index.admitting(panel, units)
         schedule = Schedule.of(panel, keys, unit if self.recipe.rule.spans_horizons else key, is_new)
-        tracks = {MAIN: Track.of(self.recipe, index, schedule, self.prior, start)}
+        check_stakes(panel)
+        stakes = Stakes.of(self.recipe.loss, panel.kind, keys)
+        tracks = {MAIN: Track.of(self.recipe, index, schedule, self.prior, start, stakes)}
         if self.levels and (own := weights_key(keys, panel.kind, "series")) != schedule.streams.columns:
             schedule = Schedule.of(panel, keys, own, is_new)
         for name, recipe in intervals.ends(self.levels).items():

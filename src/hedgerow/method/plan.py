@@ -14,6 +14,7 @@ from hedgerow.engine.recipe import Recipe
 from hedgerow.method.combination import Learned
 from hedgerow.method.experts import ExpertIndex
 from hedgerow.method.schedule import Schedule, ranks
+from hedgerow.method.stakes import Stakes
 from hedgerow.method.timing import Steps
 from hedgerow.panel import Panel
 from hedgerow.panel.panel import issue_column
@@ -28,6 +29,7 @@ class Track:
     schedule: Schedule
     prior: Floats | None
     start: Learned | None
+    stakes: Stakes | None
 
     @classmethod
     def of(
@@ -37,6 +39,7 @@ class Track:
         schedule: Schedule,
         prior: dict[str, float],
         learned: Learned | None,
+        stakes: Stakes | None = None,
     ) -> "Track":
         """`learned` gains the streams and the experts that are new to it."""
         if learned is not None:
@@ -46,7 +49,7 @@ class Track:
             states[places] = recipe.stream_type(learned.states, old).widened(width).data
             rounds = recipe.round_type(learned.rounds, old).widened(width).data
             learned = replace(learned, states=states, rounds=rounds)
-        return cls(recipe, experts, schedule, experts.prior(prior, schedule.streams), learned)
+        return cls(recipe, experts, schedule, experts.prior(prior, schedule.streams), learned, stakes)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Plan:
     def columns(self) -> dict[str, NDArray[Any]]:
         """The keys that tapes are made from, as arrays. `issue` is the origin, or failing that the time."""
         keys = self.keys.with_columns(issue=issue_column(self.keys))
-        names = ["y", "time", "cutoff", "issue", "horizon", *["level"] * (self.panel.kind == "quantile")]
+        names = ["y", "time", "cutoff", "issue", "horizon"]
         if "released" in keys.columns:
             keys, names = keys.with_columns(pl.col("released").fill_null(-(2**62))), [*names, "released"]
         return {name: keys[name].to_numpy() for name in names}

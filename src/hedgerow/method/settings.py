@@ -62,6 +62,11 @@ class Settings:
             )
         if panel.kind == "classes" and not isinstance(recipe.loss, Log | Brier):
             raise InputError(f"class probabilities are combined under log or brier loss, not {recipe.loss}")
+        if is_main and "scale" in panel.keys.columns and not recipe.loss.degree:
+            raise InputError(
+                f"a scale divides errors under square, absolute, pinball or huber loss, not {recipe.loss}: "
+                "to make some rows count less, give a weight"
+            )
         if levels and panel.kind != "point":
             raise InputError(
                 "levels= puts intervals round point forecasts, and this table holds probabilistic ones"

@@ -42,7 +42,7 @@ def of_result(result: Result, is_page: bool) -> Facts:
         return facts
     return facts | {
         "cards": _headline(summary),
-        "loss_label": evaluation.loss.label,
+        "loss_label": summary.metric,
         "extremes": _extremes(evaluation) if is_panel(evaluation) else {},
         "galleries": _galleries(result),
         "details": _details(summary),
@@ -103,16 +103,18 @@ def _size(summary: Summary) -> str:
 
 
 def _headline(summary: Summary) -> list[Card]:
-    scores, best, facts = summary.scores, summary.best_expert, []
+    best, facts = summary.best_expert, []
+    if (rival := summary.evidence.rival) is not None:
+        share, rows = summary.evidence.against[rival].change, count(summary.evidence.rows, "judged row")
+        facts.append(
+            (f"Beside the {rival}", "worse" if share is None else change(1 + share, 1.0), f"on {rows}")
+        )
     if best:
-        ours, mean = scores["combined"], scores["mean"]
-        remark = f"{summary.metric} {figure(ours)} against {figure(mean)}"
-        facts.append(("Error beside the mean", change(ours, mean), remark))
         facts.append(
             (
                 "Beside the best expert",
                 change(best["combined_score"], best["score"]),
-                shortened(best["name"], 40),
+                f"{shortened(best['name'], 40)}, on the rows that they share",
             )
         )
     if summary.weights:
@@ -180,6 +182,8 @@ def _details(summary: Summary) -> dict[str, list[str]]:
         "Table": [_size(summary)],
         "Columns": [f"{role}: {listing(names)}" for role, names in summary.roles.items() if names],
         "Rule": [f"{summary.rule}, under {summary.loss} loss"],
+        "Judged on": summary.evidence.grounds,
+        "Combined": summary.measure_lines,
         "Certificate": summary.certificate_lines,
         "State": summary.state_lines,
     }

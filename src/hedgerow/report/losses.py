@@ -76,9 +76,7 @@ def draw_losses(focus: Focus, ax: Axes | None) -> Axes:
 
 def ranked_series(evaluation: Evaluation) -> pl.DataFrame:
     """Each scored `series`, best first: its `rows`, the `combined` and `mean` scores, and their `change`."""
-    scored = evaluation.rows.filter(pl.col("loss").is_not_null())
-    combined, mean = (evaluation.as_score(pl.col(loss).mean()) for loss in ("loss", "mean_loss"))
-    table = scored.group_by("series").agg(rows=pl.len(), combined=combined, mean=mean)
+    table = evaluation.findings.scores_by("series").select("series", "rows", combined="score", mean="mean")
     change = (pl.col("combined") - pl.col("mean")) / pl.col("mean").abs()
     return table.with_columns(change=change.fill_nan(0.0)).sort("change", "series")
 
@@ -91,7 +89,7 @@ def plot_series(result: Plottable, *, ax: Axes | None = None) -> Axes:
     ranked = ranked_series(evaluation)
     change = ranked["change"].to_numpy()
     tally = f"lower in {(change < 0).sum():,} of {count(len(change), 'series')}" * bool(len(change))
-    ax = axes.framed(ax, f"{_capital(evaluation.loss.label)} beside the plain mean's", tally)
+    ax = axes.framed(ax, f"{_capital(evaluation.stakes.metric)} beside the plain mean's", tally)
     if not len(change):
         return axes.blank(ax, axes.NO_OUTCOMES)
     if len(change) <= _NAMED_SERIES:

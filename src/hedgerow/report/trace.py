@@ -7,6 +7,7 @@ import polars as pl
 
 from hedgerow.arrays import Floats, Ints
 from hedgerow.method.combination import MAIN
+from hedgerow.method.stakes import Stakes
 from hedgerow.panel.panel import row_key
 from hedgerow.results.evaluation import Evaluation
 
@@ -51,9 +52,9 @@ def _rows_of(evaluation: Evaluation, sets: Ints) -> Ints:
 
 
 def _losses(evaluation: Evaluation, rows: Ints, x: Floats) -> Floats:
-    keys = evaluation.combination.keys
-    level = keys["level"].to_numpy()[rows, None] if evaluation.kind == "quantile" else None
-    return np.asarray(evaluation.loss.of_arrays(evaluation.combination.outcomes[rows, None], x, level))
+    combination = evaluation.combination
+    stakes = Stakes.of(evaluation.loss, evaluation.kind, combination.keys[rows])
+    return stakes.losses(combination.outcomes[rows], x)
 
 
 def regret_path(evaluation: Evaluation, stream: int) -> Floats:

@@ -2,5 +2,6 @@
 
 from hedgerow.results.comparison import Comparison
 from hedgerow.results.result import Result
+from hedgerow.results.verdict import Contest, Verdict
 
-__all__ = ["Comparison", "Result"]
+__all__ = ["Comparison", "Contest", "Result", "Verdict"]

@@ -5,15 +5,18 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from hedgerow.arrays import Floats
+from hedgerow.arrays import Flags, Floats
 from hedgerow.certificate import Certificate
 from hedgerow.engine.scorer import Scored, score
 from hedgerow.engine.tally import Tally
-from hedgerow.method import Combination, intervals
+from hedgerow.method import Combination
 from hedgerow.method.coherence import coherent
 from hedgerow.method.combination import MAIN
+from hedgerow.method.stakes import Stakes
 from hedgerow.panel.panel import forecast_key, present
 from hedgerow.results import weights
+from hedgerow.results.breakdown import Breakdown, Cells, coverage_sums
+from hedgerow.results.evidence import FORECASTERS, Evidence, could_learn
 from hedgerow.results.findings import Findings, Totals
 from hedgerow.results.ledger import Ledger
 
@@ -33,16 +36,36 @@ class Evaluation:
         self.loss, self.experts = combination.recipe.loss, combination.experts.names
 
     @cached_property
-    def _quantiles(self) -> Floats | None:
-        return self.combination.keys["level"].to_numpy() if self.kind == "quantile" else None
+    def stakes(self) -> Stakes:
+        return Stakes.of(self.loss, self.kind, self.combination.keys)
+
+    @cached_property
+    def _outcomes(self) -> Floats:
+        return self.combination.outcomes
 
     def _score(self, values: Floats) -> Scored:
-        c = self.combination
-        return score(self.loss, c.forecasts, c.outcomes, values, self._quantiles, c.set_of_row, len(c.sets))
+        combination, stakes = self.combination, self.stakes
+        return score(
+            self.loss,
+            combination.forecasts,
+            combination.set_of_row,
+            combination.sets["stream"].to_numpy() * (combination.experts.columns is not None),
+            self.kind == "quantile",
+            outcomes=self._outcomes,
+            combined=values,
+            parameters=stakes.parameters,
+            importance=stakes.importance,
+            weights=stakes.weights,
+        )
 
     @cached_property
     def _scored(self) -> Scored:
         return self._score(self.combination.columns[MAIN])
+
+    @cached_property
+    def _is_scored(self) -> Flags:
+        is_scored: Flags = ~np.isnan(self._scored.by_row[2])
+        return is_scored
 
     @cached_property
     def _by_row(self) -> Floats:
@@ -50,51 +73,121 @@ class Evaluation:
         if self.kind == "point":
             return self._scored.by_row
         table = self._scored.by_row.copy()
-        for baseline, loss in zip(table.T[:2], table.T[3:], strict=True):
+        for baseline, loss in zip(table[:2], table[3:], strict=True):
             baseline[:] = coherent(self.kind, self.combination.keys, baseline)
-            loss[:] = np.where(np.isnan(loss), np.nan, self.losses(baseline))
+            loss[:] = self.losses(baseline)
         return table
 
     def losses(self, forecasts: Floats) -> Floats:
-        """By row, the loss of any forecasts."""
-        return np.asarray(self.loss.of_arrays(self.combination.outcomes, forecasts, self._quantiles))
+        """By row, the loss of any forecasts, with its scale and weight. NaN where nothing is scored."""
+        return np.where(self._is_scored, self.stakes.losses(self._outcomes, forecasts), np.nan)
+
+    @cached_property
+    def _opens_forecast(self) -> Flags:
+        """One scored row of each forecast. One over classes takes several rows, whose losses add up."""
+        if self.kind != "classes":
+            return self._is_scored
+        keys = self.combination.keys.with_columns(is_scored=self._is_scored)
+        is_first = pl.struct(*forecast_key(keys), "is_scored").is_first_distinct()
+        return keys.select(is_first & pl.col("is_scored")).to_series().to_numpy()
 
     @cached_property
     def ledger(self) -> Ledger:
         """Of the combination's own rows."""
         combination, scored = self.combination, self._scored
-        is_scored = ~np.isnan(scored.by_row[:, 2])
-        groups = combination.set_of_row[is_scored]
+        sets = Cells(combination.sets, combination.set_of_row)
 
-        def summed(losses: Floats | None) -> Floats:
-            return np.bincount(groups, None if losses is None else losses[is_scored], len(combination.sets))  # type: ignore[return-value]
+        def with_mean(matrix: Floats, term: Floats | None) -> Floats:
+            return np.column_stack([matrix, sets.sums(self._is_scored, mean=term)["mean"]])
 
         def regrets(of: Scored) -> Floats:
-            return np.column_stack([of.regrets, summed(of.by_row[:, 2] - of.by_row[:, 3])])
+            return with_mean(of.regrets, of.by_row[2] - of.by_row[3])
 
-        forecasts = len(groups)
-        if self.kind == "classes":
-            forecasts = combination.keys.filter(is_scored).n_unique(forecast_key(combination.keys))
         return Ledger(
             combination.sets,
-            np.column_stack([scored.counts, summed(None)]),
-            np.column_stack([scored.losses, summed(scored.by_row[:, 3])]),
+            with_mean(scored.counts, None),
+            with_mean(scored.losses, scored.by_row[3]),
             regrets(scored),
             None if combination.unsorted is None else regrets(self._score(combination.unsorted)),
-            forecasts,
+            int(np.count_nonzero(self._opens_forecast)),
+            None if scored.masses is None else with_mean(scored.masses, self.stakes.weights),
         )
 
     def _totals(self, ledger: Ledger) -> Totals:
         """Its mean is the plain one, and stands in for the median."""
         index = self.combination.experts
         sums = ledger.by_expert(index.of_streams(self.combination.streams), len(index.names))
-        return Totals(np.vstack([sums[-1, [0, 2, 2]], sums[-1], sums[-1], sums[:-1]]), ledger.forecasts)
+        return Totals(np.vstack([sums[-1, [0, 2, 2, 3]], sums[-1], sums[-1], sums[:-1]]), ledger.forecasts)
 
     @cached_property
     def totals(self) -> Totals:
-        totals, losses = self._totals(self.ledger), np.nansum(self._by_row[:, 2:], axis=0)
+        totals, losses = self._totals(self.ledger), self._by_row[2:].sum(axis=1, where=self._is_scored)
         totals.sums[:3, 1], totals.sums[:3, 2] = losses, losses[0]
         return totals
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells.of(self.combination)
+
+    @cached_property
+    def _is_central(self) -> Flags:
+        """The scored rows that have a bias and a WAPE: point forecasts, and medians."""
+        if self.kind == "quantile":
+            return self._is_scored & np.asarray(self.combination.keys["level"] == 0.5)
+        return self._is_scored & (self.kind == "point")
+
+    def _weighted(self, terms: Floats) -> Floats:
+        return terms if self.stakes.weights is None else terms * self.stakes.weights
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        """Sums: `rows`, `forecasts`, their `mass`, the losses of the `FORECASTERS`, `coverage_sums`, and the
+        combination's `Findings.errors`."""
+        cells, y, mass = self._cells, self._outcomes, self.stakes.weights
+        losses = dict(zip(FORECASTERS, self._by_row[2:], strict=True))
+        sums = cells.sums(self._is_scored, rows=None, mass=mass, **losses)
+        sums |= cells.sums(self._opens_forecast, forecasts=None)
+        error = self._weighted(self.combination.columns[MAIN] - y)
+        size = self._weighted(abs(y))
+        sums |= cells.sums(self._is_central, central=mass, error=error, miss=abs(error), size=size)
+        return Breakdown.of(cells.keys.with_columns(**sums, **coverage_sums(self.combination, cells)))
+
+    @property
+    def _errors(self) -> Floats:
+        """See `Findings.errors`."""
+        index, theirs = self.combination.experts, self._scored.errors.swapaxes(0, 1)
+        ours = np.tile(
+            self.breakdown.sums(None).select("central", "error", "miss", "size").to_numpy(), (3, 1)
+        )
+        for sums, baseline in zip(ours[1:], self._by_row[:2], strict=True):
+            error = self._weighted(baseline - self._outcomes)
+            sums[1:3] = (
+                error.sum(where=self._is_central),
+                np.abs(error, out=error).sum(where=self._is_central),
+            )
+        if (who := index.of_streams(self.combination.streams)) is None:
+            experts = theirs[:, 0, : len(index.names)]
+        else:
+            who = who[: theirs.shape[1]]
+            experts = np.array(
+                [np.bincount(who[who >= 0], one[: len(who)][who >= 0], len(index.names)) for one in theirs]
+            )
+        return np.vstack([ours, experts.T * (self.kind != "classes")])
+
+    @cached_property
+    def _is_judged(self) -> Flags:
+        streams = self.combination.sets["stream"].to_numpy()
+        own, ever = (
+            np.bincount(ledger.sets["stream"].to_numpy(), ledger.counts[:, -1], len(self.combination.streams))
+            for ledger in (self.ledger, self._lifetime or self.ledger)
+        )
+        return could_learn(self.combination, self._is_scored, (ever > own)[streams])
+
+    def evidence(self, forecasts: Floats | None = None) -> Evidence:
+        """For the verdict on the combination, or on other forecasts of its rows."""
+        losses = [self._by_row[2] if forecasts is None else self.losses(forecasts), *self._by_row[3:]]
+        keys, series = self.combination.keys, self._cells.series_of_row
+        return Evidence.of(keys, series, self._is_judged, losses, self.stakes.weights)
 
     @cached_property
     def tally(self) -> Tally:
@@ -110,24 +203,14 @@ class Evaluation:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """For each row: its keys, `horizon`, `y`, the output columns, the experts' `mean` and `median`, and
-        the `loss`, `mean_loss` and `median_loss`. Null stands for what is missing."""
+        the `loss`, `mean_loss` and `median_loss`, as weighted. Null stands for what is missing."""
         keys = self.combination.keys
         columns = self.combination.columns | dict(
-            zip(["mean", "median", *_LOSSES], self._by_row.T, strict=True)
+            zip(["mean", "median", *_LOSSES], self._by_row, strict=True)
         )
         series = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
         more = keys.select(*present(keys, "group", "horizon"), pl.col("y").fill_nan(None))
         return weights.shown_keys(self.combination).with_columns(*more, *series)
-
-    def as_score(self, average: pl.Expr) -> pl.Expr:
-        """An average loss per row, as it is reported."""
-        scored: pl.Expr = self.loss.score(average * self.totals.rows_per_forecast)
-        return scored
-
-    def _covered(self, level: float) -> tuple[int, int]:
-        low, high = (self.combination.columns[intervals.column(side, level)] for side in ("lo", "hi"))
-        y = self.combination.outcomes
-        return int(((low <= y) & (y <= high)).sum()), int((~np.isnan(low + y + high)).sum())
 
     @cached_property
     def streams(self) -> pl.DataFrame:
@@ -149,6 +232,8 @@ class Evaluation:
         doubts = weights.discounted(combination).head(1).to_dicts() if len(combination.doubts) else [None]
         return Findings(
             combination.recipe,
+            self.kind,
+            self.stakes.metric,
             self.experts,
             "origin" in keys.columns,
             len(keys),
@@ -156,7 +241,9 @@ class Evaluation:
             frozenset(keys["horizon"].unique()),
             self.totals,
             self._totals(self._lifetime or self.ledger),
-            {level: self._covered(level) for level in self.levels},
+            self._errors,
+            self.breakdown,
+            self.evidence(),
             self.certificate,
             len(combination.sets),
             self.current_weights,

@@ -12,13 +12,15 @@ import polars as pl
 from hedgerow.arrays import Floats
 from hedgerow.certificate import Certificate
 from hedgerow.engine.recipe import Recipe
+from hedgerow.results.breakdown import Breakdown
+from hedgerow.results.evidence import Evidence
 
 
 @dataclass(frozen=True)
 class Totals:
     """Attributes:
-    sums: For the combination, the mean, the median and each expert: its scored rows, its loss, and the
-        combination's loss on those rows.
+    sums: For the combination, the mean, the median and each expert: its scored rows, its loss, the
+        combination's loss on those rows, and their weight.
     forecasts: The forecasts that were scored. One over classes takes several rows, whose losses add up.
     """
 
@@ -33,8 +35,8 @@ class Totals:
         return float(self.sums[0, 0] / self.forecasts) if self.forecasts else 1.0
 
     def table(self, recipe: Recipe, experts: list[str]) -> pl.DataFrame:
-        """`Result.scores`, without the coverage."""
-        rows, loss, ours = self.sums.T
+        """`Result.scores`, up to `combined_score`."""
+        rows, loss, ours, mass = self.sums.T
         table = {
             "name": ["combined", "mean", "median", *experts],
             "kind": ["combination", "baseline", "baseline", *["expert"] * len(experts)],
@@ -42,7 +44,7 @@ class Totals:
             "score": loss,
             "combined_score": ours.clip(min=0) if (loss >= 0).all() else ours,
         }
-        averages = pl.col("score", "combined_score") / pl.col("rows") * self.rows_per_forecast
+        averages = pl.col("score", "combined_score") / pl.Series(mass) * self.rows_per_forecast
         return pl.DataFrame(table).with_columns(recipe.loss.score(averages).fill_nan(None))
 
 
@@ -52,12 +54,15 @@ class Findings:
     totals: Of the rows that are scored now.
     certified: Of those that the certificate is about, which for a daily job is all so far. Its mean is the
         plain one, and it has no median.
-    covered: For each interval's level, the outcomes inside, and how many could be.
+    errors: For the same forecasters, over point forecasts or medians: weighted sums of 1, f − y, |f − y|
+        and |y|.
     sets, weights: The number of sets of weights, and each one's current weights (see `long_weights`).
     first_doubt: The first row of `Result.discounted`, if there is one.
     """
 
     recipe: Recipe
+    kind: str
+    metric: str
     experts: list[str]
     has_origins: bool
     rows: int
@@ -65,7 +70,9 @@ class Findings:
     horizons: frozenset[int]
     totals: Totals
     certified: Totals
-    covered: dict[float, tuple[int, int]]
+    errors: Floats
+    breakdown: Breakdown
+    evidence: Evidence
     certificate: Certificate
     sets: int
     weights: pl.DataFrame
@@ -75,18 +82,25 @@ class Findings:
     @classmethod
     def merged(cls, pieces: Sequence["Findings"]) -> "Findings":
         """Of pieces with the same experts, whose doubts give their `row` in the whole table."""
-        names = ("rows", "series", "totals", "certified", "certificate", "sets", "doubt_count")
+        names = (
+            "rows",
+            "series",
+            "totals",
+            "certified",
+            "errors",
+            "evidence",
+            "certificate",
+            "sets",
+            "doubt_count",
+        )
         sums: dict[str, Any] = {
             name: reduce(add, (getattr(piece, name) for piece in pieces)) for name in names
         }
         weights = pl.concat([piece.weights for piece in pieces], how="vertical_relaxed")
-        covered = {
-            level: np.sum([piece.covered[level] for piece in pieces], 0) for level in pieces[0].covered
-        }
         return replace(
             pieces[0],
             horizons=frozenset().union(*(piece.horizons for piece in pieces)),
-            covered={level: (int(hits), int(tries)) for level, (hits, tries) in covered.items()},
+            breakdown=Breakdown.merged([piece.breakdown for piece in pieces]),
             weights=weights.sort(weights.drop("expert", "weight").columns, maintain_order=True),
             first_doubt=min(
                 (p.first_doubt for p in pieces if p.first_doubt), key=lambda d: d["row"], default=None
@@ -97,9 +111,27 @@ class Findings:
     @property
     def scores(self) -> pl.DataFrame:
         """See `Result.scores`."""
-        return self.totals.table(self.recipe, self.experts).with_columns(
-            pl.when(kind="combination")
-            .then(pl.lit(hits / tries if tries else None, pl.Float64))
-            .alias(f"coverage-{level:g}")
-            for level, (hits, tries) in self.covered.items()
+        table = self.totals.table(self.recipe, self.experts)
+        shares = self.breakdown.sums(None).select(self.breakdown.coverages)
+        table = table.with_columns(pl.when(kind="combination").then(pl.lit(s)).alias(s.name) for s in shares)
+        sums = pl.from_numpy(self.errors, ["central", "error", "miss", "size"], orient="row")
+        return table.hstack(sums.with_columns(table["score"]).select(self._measures))
+
+    def scores_by(self, by: str) -> pl.DataFrame:
+        """See `Result.scores_by`."""
+        per_forecast = pl.col("rows") / pl.col("forecasts") / pl.col("mass")
+        averages = pl.col("combined", "mean", "median") * per_forecast
+        table = (
+            self.breakdown.sums(by)
+            .with_columns(self.recipe.loss.score(averages))
+            .rename({"combined": "score"})
         )
+        key, rows = pl.selectors.by_name(by, require_all=False), pl.col("rows").cast(pl.Int64)
+        return table.select(key, rows, "score", "mean", "median", *self._measures, *self.breakdown.coverages)
+
+    @property
+    def _measures(self) -> list[pl.Expr]:
+        """From sums of errors and the `score`."""
+        bias = pl.when(pl.col("central") > 0).then(pl.col("error") / pl.col("central")).alias("bias")
+        wape = pl.when(pl.col("size") > 0).then(pl.col("miss") / pl.col("size")).alias("wape")
+        return [bias, wape, *[(2 * pl.col("score")).alias("wis")] * (self.kind == "quantile")]

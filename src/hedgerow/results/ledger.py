@@ -22,6 +22,7 @@ class Ledger:
         regrets: How much more `combined` lost on those rows.
         unsorted: The same for quantiles and classes as the rule gave them; None for points.
         forecasts: The forecasts that were scored. One over classes takes several rows.
+        masses: Like `counts`, but adding up the rows' weights; None if they have none.
     """
 
     sets: pl.DataFrame
@@ -30,13 +31,13 @@ class Ledger:
     regrets: Floats
     unsorted: Floats | None
     forecasts: float
+    masses: Floats | None = None
 
     def by_expert(self, experts: Ints | None, count: int) -> Floats:
-        """For each expert and then the mean: its rows, its loss, and the combination's on those rows.
-
-        `experts` gives the one in each stream's column, if they differ.
-        """
-        matrices = (self.counts, self.losses, self.losses + self.regrets)
+        """For each expert and then the mean: its rows, its loss, the combination's on those rows, and their
+        weight. `experts` gives the one in each stream's column, if they differ."""
+        masses = self.counts if self.masses is None else self.masses
+        matrices = (self.counts, self.losses, self.losses + self.regrets, masses)
         if experts is None:
             sums = np.array([np.einsum("ij->j", matrix) for matrix in matrices]).T
             return np.concatenate([sums[:count], sums[-1:]])

@@ -83,10 +83,16 @@ class Result:
         """The `score` (RMSE, for square loss) of the combination, the mean, the median and each expert.
 
         An expert is scored on the `rows` in which it gave a forecast, and `combined_score` is the
-        combination's on those same rows. With intervals, `coverage-90` and so on give the share of
-        outcomes inside them.
+        combination's on those same rows. With intervals or quantiles, `coverage-90` and so on give the share
+        of outcomes inside. `bias` is the average of forecast less outcome, and `wape` is the sum of absolute
+        errors over that of absolute outcomes. For quantiles those are the median's, and `wis` is the
+        weighted interval score.
         """
         return self._native(self.main.findings.scores)
+
+    def scores_by(self, by: str) -> NativeTable:
+        """For each "horizon" or "series": the combination's `scores`, and the `mean`'s and the `median`'s."""
+        return self._native(self.main.findings.scores_by(by))
 
     @cached_property
     def discounted(self) -> NativeTable:

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import polars as pl
 
 from hedgerow.panel import Clock, Schema
 from hedgerow.results.findings import Findings
-from hedgerow.results.verdict import best_expert, certificate_lines, guarantee, verdict
+from hedgerow.results.guarantee import best_expert, certificate_lines, guarantee
+from hedgerow.results.verdict import Verdict
 from hedgerow.results.weights import average_weights
 from hedgerow.results.wording import count, figure, labelled, listing, printable, spelled, weights_line
 
+_ROUNDING = 1e-9
+_USUAL_LEVELS = ("50", "80", "90", "95")
 _ONLY_OUTCOMES = "This table has only outcomes, and none of them settles a forecast."
 
 
@@ -20,11 +25,16 @@ class Summary:
 
     Attributes:
         verdict: Whether combining helped, in a sentence.
+        conclusion: The same as "helped", "no clear difference", "hurt" or "too little to tell".
+        evidence: The `Verdict` behind both.
         rows, series, horizons, experts: The size of the table.
         rule, loss, metric: How it was combined, and what the scores are.
         roles: The columns that took each role.
         scores: Of "combined", "mean", "median" and "best_expert"; None where nothing could be scored.
         best_expert: Its `name`, its `score`, its `rows` and the `combined_score` on them.
+        beaten_by: How many experts have a lower score than the combination on the rows that they share.
+        measures: The combination's `bias` and `wape`, and for quantiles its `wis`.
+        by_horizon, by_series: See `Result.scores_by`. In `to_dict` they are lists of rows.
         coverage: For each interval's level, the share of outcomes inside.
         weights: Each expert's current weight, averaged over series and horizons; largest first.
         certificate: The numbers and the `reason` of `Certificate`, which are sums over this many `streams`,
@@ -36,6 +46,8 @@ class Summary:
     """
 
     verdict: str
+    conclusion: str
+    evidence: Verdict
     rows: int
     series: int
     horizons: int
@@ -46,6 +58,10 @@ class Summary:
     roles: dict[str, list[str]]
     scores: dict[str, float | None]
     best_expert: dict[str, Any] | None
+    beaten_by: int
+    measures: dict[str, float | None]
+    by_horizon: pl.DataFrame = field(repr=False, compare=False)
+    by_series: pl.DataFrame = field(repr=False, compare=False)
     coverage: dict[str, float | None]
     weights: dict[str, float]
     certificate: dict[str, Any]
@@ -54,17 +70,26 @@ class Summary:
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {
+            "by_horizon": self.by_horizon.to_dicts(),
+            "by_series": self.by_series.to_dicts(),
+        }
 
     def __str__(self) -> str:
         sizes = {"row": self.rows, "series": self.series, "horizon": self.horizons, "expert": self.experts}
         roles = [f"{role}: {listing(names)}" for role, names in self.roles.items() if names]
-        covered = [f"{level}% intervals hold {x:.1%}" for level, x in self.coverage.items() if x is not None]
+        shares = {level: share for level, share in self.coverage.items() if share is not None}
+        usual = (
+            [level for level in _USUAL_LEVELS if level in shares] if len(shares) > len(_USUAL_LEVELS) else []
+        )
+        covered = [f"{level}% intervals hold {shares[level]:.1%}" for level in usual or shares]
         sections = {
             "Table": [", ".join(count(size, noun) for noun, size in sizes.items() if size)],
             "Columns": ["; ".join(roles)],
             "Rule": [f"{self.rule}, under {self.loss} loss"],
+            "Judged on": self.evidence.grounds,
             self.metric: self._score_lines(),
+            "Combined": self.measure_lines,
             "Coverage": [", ".join(covered)],
             "Weights now": [weights_line(self.weights)],
             "Certificate": self.certificate_lines,
@@ -86,6 +111,23 @@ class Summary:
         rows += f", {counts['reissued']:,} reissued" * bool(counts["reissued"])
         return [f"{rows}; {counts['arrived']:,} settled, {counts['pending']:,} pending"]
 
+    @property
+    def measure_lines(self) -> list[str]:
+        """The other scores, and the range of the main one over horizons and series."""
+        words = {"bias": "bias {}", "wape": "WAPE {}", "wis": "WIS {}"}
+        shown = {
+            n: f"{x:.1%}" if n == "wape" else figure(x) for n, x in self.measures.items() if x is not None
+        }
+        lines = [", ".join(words[name].format(text) for name, text in shown.items())] if shown else []
+        for name, table in (("horizon", self.by_horizon), ("series", self.by_series)):
+            if len(table) > 1:
+                ends = table.select("score", name)[
+                    [table["score"].arg_min() or 0, table["score"].arg_max() or 0]
+                ]
+                low, high = (f"{figure(score)} ({spelled(key)})" for score, key in ends.rows())
+                lines.append(f"{self.metric} by {name}: from {low} to {high}")
+        return lines
+
     def _score_lines(self) -> list[str]:
         if self.best_expert is None:
             return []
@@ -96,16 +138,24 @@ class Summary:
             lines[-1] += (
                 f", on {count(best['rows'], 'row')} where combined has {figure(best['combined_score'])}"
             )
+        if self.beaten_by > (best["score"] < best["combined_score"] * (1 - _ROUNDING)):
+            lines.append(
+                f"{count(self.beaten_by, 'expert')} did better than combined on the rows that they share"
+            )
         return lines
 
 
 def summarise(findings: Findings, schema: Schema, lag: int, rows: int, panels: Sequence[str]) -> Summary:
     """`rows` is the length of the returned table, and `panels` names the kinds of forecast in it."""
-    table, label, certificate = findings.scores, findings.recipe.loss.label, findings.certificate
+    table, label, certificate = findings.scores, findings.metric, findings.certificate
     scores, best = dict(table.head(3).select("name", "score").rows()), best_expert(table)
     facts = {name: fact for name, fact in vars(certificate).items() if not isinstance(fact, dict)}
+    verdict, ours = Verdict.of(findings.evidence, findings.recipe.loss), table.row(0, named=True)
+    is_ahead = pl.col("combined_score") - pl.col("score") > _ROUNDING * pl.col("combined_score").abs()
     return Summary(
-        verdict=verdict(label, scores["combined"], scores["mean"], best) if findings.rows else _ONLY_OUTCOMES,
+        verdict=verdict.sentence(label) if findings.rows else _ONLY_OUTCOMES,
+        conclusion=verdict.conclusion,
+        evidence=verdict,
         rows=rows,
         series=findings.series,
         horizons=len(findings.horizons),
@@ -116,7 +166,11 @@ def summarise(findings: Findings, schema: Schema, lag: int, rows: int, panels: S
         roles=schema.roles,
         scores=scores | {"best_expert": best["score"] if best else None},
         best_expert=best,
-        coverage={f"{level:g}": table[f"coverage-{level:g}"][0] for level in findings.covered},
+        beaten_by=table.filter(is_ahead, kind="expert").height,
+        measures={name: ours[name] for name in ("bias", "wape", "wis") if name in ours},
+        by_horizon=findings.scores_by("horizon"),
+        by_series=findings.scores_by("series"),
+        coverage={level: ours[f"coverage-{level}"] for level in findings.breakdown.levels},
         weights=average_weights(findings.weights),
         certificate=facts | {"streams": findings.sets, "guarantee": guarantee(findings)},
         discounted=findings.doubt_count,

@@ -1,88 +1,119 @@
-"""Whether combining helped, and what the certificate guarantees, in the unit of the score."""
+"""Whether combining helped: the one judgement behind `combine`, `compare` and the report."""
 
-import math
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
-import polars as pl
+from hedgerow.losses import Loss
+from hedgerow.results.evidence import FORECASTERS, Evidence
+from hedgerow.results.significance import p_value, t_statistic
+from hedgerow.results.wording import change, count
 
-from hedgerow.results.findings import Findings
-from hedgerow.results.wording import SAME, change, count, figure, printable
-
-_COSTS = {
-    "delay_cost": "late outcomes",
-    "discount_cost": "discounted forecasts",
-    "revision_cost": "revisions",
-    "sorting_cost": "keeping forecasts coherent",
+Conclusion = Literal["helped", "no clear difference", "hurt", "too little to tell"]
+LEVEL = 0.05
+_NEGLIGIBLE = 0.01  # a smaller change in the score is no clear difference, however sure
+_FEWEST = 8  # origins times series
+_ENOUGH = 3  # degrees of freedom, below which a difference that is not clear says little
+_CROWD, _MOST = 20, 2 / 3  # so many series, of which this share agree, make up for few origins
+_EARLY = "issued before an outcome of the series was known"
+_NAMES = {"mean": "the plain mean's", "median": "the median's"}
+_LEADS = {
+    "helped": "Combining helped",
+    "no clear difference": "Combining made no clear difference",
+    "hurt": "Combining hurt",
+    "too little to tell": "Too little to tell whether combining helped",
 }
 
 
-def verdict(metric: str, ours: float | None, mean: float | None, best: dict[str, Any] | None) -> str:
-    if ours is None or mean is None or best is None:
-        return "No forecast in this table has an outcome yet, so there is nothing to score."
-    lead = "Combining helped" if ours < mean else "Combining did not help"
-    if ours < mean <= ours + SAME * abs(mean):
-        lead = "Combining made little difference"
-    against_mean = change(ours, mean, "the plain mean's")
-    against_best = change(best["combined_score"], best["score"], "the best expert's")
-    return f"{lead}: {metric} is {against_mean}, and {against_best}."
+@dataclass(frozen=True)
+class Contest:
+    """The combination beside one baseline, on the judged rows and with each series in its own unit.
+
+    Attributes:
+        change: Its score over the baseline's, less 1. None if the baseline's is 0 and its own is not.
+        p_value: Of a two-sided test that the two are equally good; None if there are too few origins.
+        wins, defeats: The series in which it did better, and worse.
+    """
+
+    change: float | None
+    p_value: float | None
+    wins: int
+    defeats: int
 
 
-def best_expert(scores: pl.DataFrame) -> dict[str, Any] | None:
-    """The expert that stands best beside the combination, among those with half the rows of the busiest."""
-    experts = scores.filter(pl.col("rows") > 0, kind="expert")
-    experts = experts.filter(2 * pl.col("rows") >= pl.col("rows").max())
-    lead = (pl.col("score") - pl.col("combined_score")) / pl.col("combined_score").abs()
-    best = experts.sort(lead, "score", "name").select("name", "score", "rows", "combined_score")
-    return best.row(0, named=True) if len(best) else None
+@dataclass(frozen=True)
+class Verdict:
+    """Whether combining helped, and on what grounds.
+
+    Attributes:
+        conclusion: "helped", "no clear difference", "hurt" or "too little to tell".
+        rival: The better of the baselines, "mean" or "median", which decides it. None if no row is judged.
+        against: A `Contest` with each baseline, if any row is judged.
+        rows, series: What is judged.
+        early_rows: The scored rows that are not, since they were issued before anything could be learned.
+    """
+
+    conclusion: Conclusion
+    rival: str | None
+    against: dict[str, Contest]
+    rows: int
+    series: int
+    early_rows: int
+
+    @classmethod
+    def of(cls, evidence: Evidence, loss: Loss, tries: int = 1) -> "Verdict":
+        """A rule that was picked as the best of some `tries` needs a p-value that many times smaller."""
+        sizes = evidence.rows, evidence.series, evidence.scored - evidence.rows
+        if not evidence.rows:
+            return cls("too little to tell", None, {}, *sizes)
+        sums = {name: float(evidence.periods[name].sum()) for name in FORECASTERS}
+        tests = {name: _contest(evidence, loss, name) for name in _NAMES}
+        rival = min(_NAMES, key=sums.__getitem__)
+        contest, freedom = tests[rival]
+        is_large = contest.change is None or abs(contest.change) >= _NEGLIGIBLE
+        is_better = sums["combined"] < sums[rival]
+        conclusion: Conclusion = "no clear difference" if freedom >= _ENOUGH else "too little to tell"
+        if is_large and contest.p_value is not None and contest.p_value * (tries if is_better else 1) < LEVEL:
+            conclusion = "helped" if is_better else "hurt"
+        return cls(conclusion, rival, {name: test[0] for name, test in tests.items()}, *sizes)
+
+    def sentence(self, metric: str, subject: str = "") -> str:
+        """`subject` says whose score it is, such as "the default's "."""
+        lead = _LEADS[self.conclusion]
+        if not self.against:
+            why = f"every scored forecast was {_EARLY}"
+            return f"{lead}: {why if self.early_rows else 'no forecast in this table has an outcome yet'}."
+        mean, median = (
+            f"above {words}" if (share := self.against[name].change) is None else change(1 + share, 1, words)
+            for name, words in _NAMES.items()
+        )
+        terms = ["once it could learn"] * bool(self.early_rows) + ["series by series"] * (self.series > 1)
+        return f"{lead}: {', '.join([*terms, subject + metric])} is {mean} and {median}."
+
+    @property
+    def grounds(self) -> list[str]:
+        """The evidence, in a line or two."""
+        if self.rival is None:
+            return []
+        contest, rows = self.against[self.rival], count(self.rows, "row")
+        rows += f", without {self.early_rows:,} {_EARLY}" * bool(self.early_rows)
+        rows += "; each series in units of its own errors" * (self.series > 1)
+        wins = [f"better in {contest.wins:,} of {self.series:,} series"] * (self.series > 1)
+        p = contest.p_value
+        test = "too few origins for a test" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+        return [rows, f"beside the {self.rival}, the better baseline: {', '.join([*wins, test])}"]
 
 
-def guarantee(findings: Findings) -> dict[str, Any] | None:
-    """The best expert's entry on the certified rows, and the most that the combination's score could be on
-    that expert's rows (`at_most`) and, by the bound against the mean, on all (`mean_at_most`)."""
-    totals, certificate = findings.certified, findings.certificate
-    best = best_expert(totals.table(findings.recipe, findings.experts))
-    if best is None:
-        return None
-
-    def limit(at: int, bound: float | None) -> float | None:
-        rows, loss, _ = totals.sums[at].tolist()
-        per_forecast = totals.rows_per_forecast / rows
-        return None if bound is None else float(findings.recipe.loss.score((loss + bound) * per_forecast))
-
-    at_most = limit(3 + findings.experts.index(best["name"]), certificate.bounds.get(best["name"]))
-    return best | {"at_most": at_most, "mean_at_most": limit(1, certificate.mean_bound)}
-
-
-def certificate_lines(certificate: dict[str, Any], metric: str) -> list[str]:
-    """From `Summary.certificate`."""
-    if (best := certificate["guarantee"]) is None:
-        return []
-    rows = (
-        ""
-        if best["rows"] == certificate["rounds"]
-        else f"on {printable(best['name'])}'s {count(best['rows'], 'row')}, "
-    )
-    line = f"{rows}{metric} {figure(best['combined_score'])}; the best expert's was {figure(best['score'])}"
-    if best["at_most"] is None:
-        return [line, f"no guarantee: {certificate['reason']}"]
-    lines = [f"{line}; guaranteed at most {_rounded_up(best['at_most'])}"]
-    if best["mean_at_most"] is not None:
-        lines.append(f"beside the plain mean, guaranteed at most {_rounded_up(best['mean_at_most'])}")
-    whole = certificate["bound"] - certificate["split_cost"]
-    shares = {
-        words: certificate[name] / whole
-        for name, words in _COSTS.items()
-        if certificate[name] > whole / 200 > 0
-    }
-    if shares:
-        parts = ", ".join(f"{share:.0%} for {words}" for words, share in shares.items())
-        lines.append(f"part of the bound is measured, not proven: {parts}")
-    return lines
-
-
-def _rounded_up(limit: float) -> str:
-    """A limit that is rounded down may be false."""
-    if not limit or not math.isfinite(limit):
-        return figure(limit)
-    step = min(10.0 ** (math.floor(math.log10(abs(limit))) - 3), 1.0 if abs(limit) < 1e12 else math.inf)
-    return figure(math.ceil(limit / step - 1e-9) * step)
+def _contest(evidence: Evidence, loss: Loss, baseline: str) -> tuple[Contest, int]:
+    """With the test's degrees of freedom. Series may be related, so one origin is one observation."""
+    at = FORECASTERS.index(baseline) - 1
+    wins, defeats = int(evidence.wins[at]), int(evidence.defeats[at])
+    ours, theirs, sizes = (evidence.periods[name].to_numpy() for name in ("combined", baseline, "size"))
+    statistic, freedom = t_statistic(ours - theirs, evidence.overlap, sizes if sizes.any() else None)
+    if len(sizes) * evidence.series < _FEWEST:
+        freedom = 0
+    agreeing = wins if statistic < 0 else defeats
+    if freedom and evidence.series >= _CROWD and agreeing >= _MOST * evidence.series:
+        freedom = max(freedom, _ENOUGH)
+    score, rivals = (float(loss.score(max(s, 0.0) if loss.degree else s)) for s in (ours.sum(), theirs.sum()))
+    share = (score - rivals) / abs(rivals) if rivals else None if score else 0.0
+    return Contest(share, p_value(statistic, freedom) if freedom else None, wins, defeats), freedom

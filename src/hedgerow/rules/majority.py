@@ -61,7 +61,9 @@ class WeightedMajority(Rule):
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof | str:
         if linearised or np.any(streams.late) or np.any(streams.forecaster.partial_rounds):
-            return "the mistake bound needs every expert's vote, outcomes on time and no linearisation"
+            return (
+                "the mistake bound needs every vote, outcomes on time, weights up to 1 and no linearisation"
+            )
         theirs = streams.loss[:, None] - streams.regret
         ours = (surprise(streams.forecaster.weigher) - theirs * math.log(self.beta)) / math.log(
             2 / (1 + self.beta)

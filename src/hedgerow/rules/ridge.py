@@ -50,11 +50,13 @@ class Linear(Forecaster):
         y, mean = context.outcome, self.centre(round, context.work)
         context.work[:] = where(round.awake > 0.0, round.awake * (round.x - mean), 0.0)
         self.rounds = faded(self.rounds, self.forget) + 1.0
-        self.errors = faded(self.errors, self.forget) + (y - mean) * (y - mean)
-        self.levels = faded(self.levels, self.forget) + mean * mean
-        self.spreads = faded(self.spreads, self.forget) + total(context.work * context.work)
+        # An important row is one with little noise. Unless the residual grows with it, that must count twice.
+        precision = context.judge.importance * (1.0 if context.judge.fits_mean else context.judge.importance)
+        self.errors = faded(self.errors, self.forget) + precision * (y - mean) * (y - mean)
+        self.levels = faded(self.levels, self.forget) + precision * mean * mean
+        self.spreads = faded(self.spreads, self.forget) + precision * total(context.work * context.work)
         if self.errors > 1e-20 * self.spreads:
-            scale = sqrt(self.errors / self.rounds)
+            scale = sqrt(self.errors / (self.rounds * precision))
             head(self.features, self.width)[:] = context.work
             self.features[self.width] = mean * self.level_unit()
             residual = context.judge.residual(y, mean + self.regression.predict(self.features), scale)
