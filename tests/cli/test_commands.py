@@ -140,7 +140,7 @@ def test_names_cannot_act_on_the_terminal(run):
 def test_compare(run):
     hr.demo_table().write_csv("sea.csv")
     data = strict_json(run("compare sea.csv --rule mlpoly --rule auto --json -o ranking.csv")[1])
-    assert data["verdict"].startswith("Combining helps")
+    assert data["verdict"].startswith("Combining helped")
     assert pl.read_csv("ranking.csv").to_dicts() == data["ranking"]
     assert "best convex mixture" in run("compare good.csv --rule mlpoly")[1]
 

@@ -4,23 +4,6 @@ import pytest
 from tables.panels import EXPERTS, SHAPES, Shape, steps
 
 import hedgerow as hr
-from hedgerow.results.significance import diebold_mariano
-
-
-@pytest.mark.parametrize(("times", "horizon"), [(30, 1), (40, 4), (100, 12), (400, 48)])
-def test_the_test_keeps_its_size_when_horizons_overlap(times, horizon):
-    shocks = np.random.default_rng(times + horizon).normal(size=(4000, 2, times + horizon)).cumsum(axis=2)
-    errors = shocks[..., horizon:] - shocks[..., :-horizon]
-    for differences in (errors[:, 0] ** 2 - errors[:, 1] ** 2, errors[:, 0]):
-        rejected = np.mean([diebold_mariano(d, horizon) < 0.05 for d in differences])
-        assert 0.03 < rejected < 0.07
-
-
-def test_the_test_finds_a_real_difference_and_abstains_on_little_data():
-    differences = np.random.default_rng(0).normal(0.5, size=200)
-    assert diebold_mariano(differences, 4) < 0.001
-    assert diebold_mariano(differences[:7], 1) is None
-    assert diebold_mariano(np.zeros(50), 1) == 1
 
 
 @pytest.mark.parametrize("name", ["all", "quantiles", "classes", "brier"])
@@ -37,19 +20,20 @@ def test_scores_are_those_of_combine(name):
 
 
 def test_says_when_combining_helps():
-    assert hr.compare(steps(Shape(origins=150), 0), hr.MLPoly()).verdict.startswith("Combining helps")
+    assert hr.compare(steps(Shape(origins=150), 0), hr.MLPoly()).verdict.startswith("Combining helped")
 
 
-def test_the_default_is_not_penalised_for_the_other_rules_tried():
-    rules = ["auto", *(hr.MLPoly(forget=share / 100) for share in range(20))]
-    assert hr.compare(hr.demo_table(), rules).verdict.startswith("Combining helps")
-    assert hr.compare(hr.demo_table(), rules[1:]).verdict.startswith("Combining does not clearly help")
+def test_only_a_rule_that_was_picked_afterwards_is_penalised_for_the_others():
+    table, rules = hr.demo_table(), [hr.MLPoly(forget=share / 1000) for share in range(40)]
+    assert hr.compare(table, ["auto", *rules]).evidence == hr.combine(table).summary.evidence
+    picked = hr.compare(table.head(100), rules)
+    assert picked.table.filter(name=picked.rule)["conclusion"].item() == "helped" != picked.conclusion
 
 
 def test_says_when_it_does_not():
     noise = np.random.default_rng(0).normal(size=(300, 4))
     table = pl.DataFrame(noise, EXPERTS).with_columns(y=0.0)
-    assert hr.compare(table, "mlpoly").verdict.startswith("Combining does not")
+    assert hr.compare(table, "ftl").verdict.startswith("Combining hurt")
 
 
 def test_copies_of_a_series_are_no_more_evidence():

@@ -1,5 +1,6 @@
 """Whether combining helped: the one judgement behind `combine`, `compare` and the report."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ from hedgerow.results.wording import change, count
 Conclusion = Literal["helped", "no clear difference", "hurt", "too little to tell"]
 LEVEL = 0.05
 _NEGLIGIBLE = 0.01  # a smaller change in the score is no clear difference, however sure
+_LARGE = 0.1  # if even this could be chance, the table says little
 _FEWEST = 8  # origins times series
 _ENOUGH = 3  # degrees of freedom, below which a difference that is not clear says little
 _CROWD, _MOST = 20, 2 / 3  # so many series, of which this share agree, make up for few origins
@@ -69,10 +71,15 @@ class Verdict:
         tests = {name: _contest(evidence, loss, name) for name in _NAMES}
         rival = min(_NAMES, key=sums.__getitem__)
         contest, freedom = tests[rival]
-        is_large = contest.change is None or abs(contest.change) >= _NEGLIGIBLE
+        size = math.inf if contest.change is None else abs(contest.change)
         is_better = sums["combined"] < sums[rival]
-        conclusion: Conclusion = "no clear difference" if freedom >= _ENOUGH else "too little to tell"
-        if is_large and contest.p_value is not None and contest.p_value * (tries if is_better else 1) < LEVEL:
+        is_near = freedom >= _ENOUGH and size < _LARGE
+        conclusion: Conclusion = "no clear difference" if is_near else "too little to tell"
+        if (
+            size >= _NEGLIGIBLE
+            and contest.p_value is not None
+            and contest.p_value * (tries if is_better else 1) < LEVEL
+        ):
             conclusion = "helped" if is_better else "hurt"
         return cls(conclusion, rival, {name: test[0] for name, test in tests.items()}, *sizes)
 
