@@ -63,7 +63,7 @@ def test_a_few_crowded_origins_count_as_few():
 @pytest.mark.parametrize(
     ("series", "windows", "noise", "rule", "conclusion"),
     [
-        (100, 3, (0.3, 4, 4, 4), "ftl", "helped"),
+        (100, 3, (0.3, 4, 4, 4), "auto", "helped"),
         (1, 100, (0.3, 4, 4, 4), "mlpoly", "helped"),
         (100, 5, (1, 1, 1, 1), "ftl", "hurt"),
         (20, 30, (1, 1, 1, 1), "mean", "no clear difference"),
@@ -147,10 +147,10 @@ def test_experts_are_set_beside_the_combination_on_shared_rows():
     table, time = panel(1, 100, (1, 1.5, 0.01, 3), horizons=1), pl.col("time")
     hard = table.with_columns(y=pl.col("y") * (1 + 0.3 * (time > 60)), b=pl.when(time <= 60).then("b"))
     summary = hr.combine(
-        hard.with_columns(c=pl.when(time > 95).then("y").otherwise(None) * 1.3), "mean"
+        hard.with_columns(c=pl.when(time > 95).then("y")), "mean"
     ).summary
     scores = {name: ((hard[name] - hard["y"]) ** 2).mean() for name in "ab"}
     assert scores["b"] < scores["a"]  # only because it missed the hard rows
     assert summary.best_expert["name"] == "a"
-    assert summary.beaten_by >= 1
+    assert summary.beaten_by == 1
     assert "did better than combined on the rows that they share" in str(summary)

@@ -20,7 +20,7 @@ def test_scores_are_those_of_combine(name):
 
 
 def test_says_when_combining_helps():
-    assert hr.compare(steps(Shape(origins=150), 0), hr.MLPoly()).verdict.startswith("Combining helped")
+    assert hr.compare(steps(Shape(origins=150), 0), hr.AdaHedge()).verdict.startswith("Combining helped")
 
 
 def test_only_a_rule_that_was_picked_afterwards_is_penalised_for_the_others():
