@@ -17,7 +17,7 @@ import polars as pl
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from tables.damage import SavedDay, table_trial
+from daily.damage import SavedDay, table_trial
 from tables.panels import SHAPES, STYLES, check_day_by_day, own_experts
 
 PAIRS = list(itertools.product(SHAPES.values(), STYLES))

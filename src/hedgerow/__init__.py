@@ -11,7 +11,7 @@ TYPE_CHECKING = False  # type checkers treat this name as true; importing typing
 _MODULES = {
     "combining": "combine compare",
     "results": "Result Comparison",
-    "daily": "inspect",
+    "daily": "inspect undo",
     "default": "Auto",
     "online": "replay play Run Combiner Learner oracle Oracle",
     "rules": "Hedge AdaHedge TunedHedge FixedShare MLPoly MLEWA MLProd BOA OGD Ridge FollowTheLeader "

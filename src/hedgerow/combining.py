@@ -32,6 +32,8 @@ def combine(
     prior: Mapping[str, float] | None = None,
     window: int | None = None,
     patience: int | None = None,
+    rename: Mapping[str, str] | None = None,
+    relearn: bool = False,
     keep_weights: bool = True,
     threads: int | None = None,
     **reading: object,
@@ -50,8 +52,11 @@ def combine(
         lag: Outcomes are reported this many units of horizon after their time.
         by: Keep weights for each "series" (the default), for "all" together, or by this column.
         prior: A positive weight for each expert by name; one left out has weight 1.
-        window: The settled times of each series and horizon that the state remembers; 100 by default.
+        window: How many origins back the state's journal reaches, at least; 100 by default.
         patience: A pending row expires once this many later outcomes have fallen due; 400 by default.
+        rename: The new name of each of the state's experts that has one. It is harmless to repeat.
+        relearn: Let `rule`, `loss`, `gradient`, `lag` or `prior` differ from the state's, which then learns
+            again from its journal.
         keep_weights: False saves the memory of `Result.weights`.
         threads: The most threads to use. By default, one per processor.
         **reading: `outcomes`, a second table or file; the columns that take each role, where their
@@ -71,7 +76,7 @@ def combine(
         from hedgerow.integrations.dask import combine_frame
 
         return combine_frame(table, settings, reading)  # type: ignore[return-value]
-    with combining(table, settings, state, keep_weights, threads, reading) as result:
+    with combining(table, settings, state, keep_weights, threads, reading, rename, relearn) as result:
         return result
 
 
@@ -83,14 +88,20 @@ def combining(
     keep_weights: bool,
     threads: int | None,
     reading: Mapping[str, object],
+    rename: Mapping[str, str] | None = None,
+    relearn: bool = False,
 ) -> Iterator[Result]:
     """Yield the result, and only then save the state: a job that dies in between is simply run again."""
     if path is None:
+        if rename or relearn:
+            raise InputError("rename= and relearn= are about a saved state: pass state= (--state) too")
         yield BackTest.of(table, settings.resolved(None), keep_weights, threads, reading).result()
         return
-    from hedgerow.daily.job import daily_run
+    from hedgerow.daily.job import DailyJob
 
-    with daily_run(table, settings, path, keep_weights, threads, reading) as result:
+    with DailyJob(
+        path, settings, keep_weights, threads, {} if rename is None else rename, relearn, reading
+    ).running(table) as result:
         yield result
 
 

@@ -19,18 +19,22 @@ from numpy.typing import NDArray
 from hedgerow.errors import StateError
 
 FilePath = str | os.PathLike[str]
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """Yield a scratch path beside `path`; if the block succeeds, it replaces `path` in one step."""
+def replacing(path: FilePath, like: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path beside `path`; if the block succeeds, it replaces `path` in one step.
+
+    It gets the permissions of the file that it replaces, or of `like`, and its owner where that is allowed.
+    """
     target = Path(path).resolve()
     scratch = target.with_name(f".{target.stem[:80]}.{secrets.token_hex(4)}.partial{target.suffix}")
     try:
         scratch.touch()
-        if target.exists():
-            shutil.copymode(target, scratch)
+        if (model := like or target).exists():
+            _copy_owner(model, scratch)
+            shutil.copymode(model, scratch)
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
@@ -43,6 +47,22 @@ def replacing(path: FilePath) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    """Anyone may choose among their own groups, but only root can give a file away."""
+    status = source.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError, AttributeError):  # Windows has no chown
+            os.chown(target, *owner)
+
+
+def check_version(path: FilePath, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise StateError(
+            f"{path} has format version {version}, and this hedgerow reads up to {FORMAT_VERSION}: "
+            "upgrade hedgerow"
+        )
 
 
 def _sync_folder(folder: Path) -> None:
@@ -69,7 +89,7 @@ def save_archive(
     described = json.loads(json.dumps({"kind": kind, "version": FORMAT_VERSION, **settings}))
     header = json.dumps(described | {"checksum": _checksum(described, arrays)}).encode()
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
+        np.savez(file, header=np.frombuffer(header, np.uint8), **arrays)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -82,12 +102,9 @@ def opened_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], 
                 if sum(member.file_size for member in archive.infolist()) > size:
                     raise ValueError("its arrays claim more bytes than the file holds")
                 arrays = {n.removesuffix(".npy"): _read_array(archive, n, size) for n in archive.namelist()}
+            arrays.pop("allow_pickle", None)  # NumPy before 2.2 stored that argument as an array
             settings = json.loads(arrays.pop("header").tobytes())
-            if settings["version"] > FORMAT_VERSION:
-                raise StateError(
-                    f"{path} has format version {settings['version']}, and this hedgerow reads up to "
-                    f"{FORMAT_VERSION}: upgrade hedgerow"
-                )
+            check_version(path, settings["version"])
             if settings["kind"] != kind:
                 raise StateError(f"{path} holds a saved {settings['kind']}, not a {kind}")
             if settings.pop("checksum") != _checksum(settings, arrays):

@@ -1,7 +1,8 @@
 """States that a release has saved keep opening, whole.
 
 Each folder holds one format version's files, and is never rewritten. To add the current version's, run this
-file as a script. A file is whole if it goes on as a run that was never interrupted.
+file as a script. Under a simple rule, a file goes on as a run that was never interrupted. The default may
+have changed since, so it only has to carry on from what it had learned.
 """
 
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from hedgerow.storage import FORMAT_VERSION
@@ -49,6 +51,35 @@ def panel(known_before):
     )
 
 
+def as_quantiles(rows):
+    rows = rows.join(pl.DataFrame({"quantile": [0.2, 0.8]}), how="cross")
+    return rows.with_columns(pl.col("a", "b", "c") + pl.col("quantile") - 0.5)
+
+
+def as_classes(rows):
+    rows = rows.join(pl.DataFrame({"class": ["high", "low"]}), how="cross")
+    chance = 1 / (1 + (10.5 - pl.col("a", "b", "c")).exp())
+    happened = pl.when(pl.col("y") > 10.2).then(pl.lit("high")).when(pl.col("y") <= 10.2).then(pl.lit("low"))
+    return rows.with_columns(
+        pl.when(pl.col("class") == "high").then(chance).otherwise(1 - chance).name.keep(), y=happened
+    )
+
+
+def as_long(rows):
+    return rows.unpivot(
+        ["a", "b", "c"],
+        index=["series", "origin", "time", "y"],
+        variable_name="expert",
+        value_name="forecast",
+    )
+
+
+JOBS = {
+    "daily": ({"levels": [80]}, pl.DataFrame),
+    "daily-shared": ({"rule": "mlpoly", "by": "all", "levels": [50, 90], "prior": {"b": 2.0}}, as_long),
+    "daily-quantiles": ({"rule": "boa"}, as_quantiles),
+    "daily-classes": ({"rule": "hedge"}, as_classes),
+}
 LEARNERS = {"learner": lambda: hr.Learner(3), "matrix": lambda: hr.MatrixLearner(3)}
 versions = pytest.mark.parametrize(
     "folder", [HERE / f"v{n + 1}" for n in range(FORMAT_VERSION)], ids=lambda f: f.name
@@ -60,7 +91,7 @@ def file_name(rule):
 
 
 @versions
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", RULES[1:])
 def test_a_combiner_goes_on(folder, rule):
     resumed = combine_rounds(hr.Combiner.load(folder / file_name(rule)), range(SAVED_AT, ROUNDS))
     np.testing.assert_allclose(
@@ -78,13 +109,48 @@ def test_a_learner_goes_on(folder, name):
 
 
 @versions
-def test_a_daily_job_goes_on(folder, tmp_path):
-    state = shutil.copy(folder / "daily.npz", tmp_path)
-    assert len(hr.inspect(state).pending) == 6
-    resumed, whole = hr.combine(panel(ROUNDS), state=state), hr.combine(panel(ROUNDS), levels=[80])
-    assert resumed.summary.state["new"] == 3 * (ROUNDS - SAVED_AT - 2)
-    for column in ("combined", "combined-lo-80", "combined-hi-80"):
-        np.testing.assert_allclose(resumed.table[column], whole.table[column], rtol=1e-9)
+def test_the_default_goes_on_from_its_weights_and_regrets(folder):
+    combiner = hr.Combiner.load(folder / file_name("auto"))
+    before = combiner.certificate()
+    assert (before.rounds, combiner.pending) == (SAVED_AT - 1, [SAVED_AT - 1])
+    assert before.regret <= before.bound
+    assert combiner.weights["a"] > combiner.weights["c"] + 0.1
+    errors = np.array(combine_rounds(combiner, range(SAVED_AT, ROUNDS))) - Y[SAVED_AT:]
+    assert (errors**2).sum() < ((X.mean(axis=1) - Y)[SAVED_AT:] ** 2).sum()
+    assert combiner.certificate().regret <= combiner.certificate().bound
+
+
+@versions
+@pytest.mark.parametrize("name", JOBS)
+def test_a_daily_job_goes_on(folder, name, tmp_path):
+    state, (options, dress) = Path(shutil.copy(folder / f"{name}.npz", tmp_path)), JOBS[name]
+    saved, before = state.read_bytes(), hr.inspect(state)
+    assert state.read_bytes() == saved
+    resumed, whole = (
+        hr.combine(dress(panel(ROUNDS)), state=state),
+        hr.combine(dress(panel(ROUNDS)), **options),
+    )
+    per_time = len(whole.table) // ROUNDS
+    assert len(before.pending) == 2 * per_time
+    assert resumed.summary.state["new"] == per_time * (ROUNDS - SAVED_AT - 2)
+    assert resumed.summary.state["repeated"] == per_time * (SAVED_AT + 2)
+    keys = before.pending.drop("combined").columns
+    issued = resumed.table.cast({"series": pl.String}).join(before.pending, keys)
+    assert issued["combined"].equals(issued["combined_right"], check_names=False)
+    assert resumed.certificate.rounds == whole.certificate.rounds
+    if "rule" in options:
+        assert_frame_equal(resumed.table, whole.table, rel_tol=1e-9)
+        assert resumed.certificate.regrets == pytest.approx(whole.certificate.regrets)
+        assert resumed.certificate.regret == pytest.approx(whole.certificate.regret)
+    else:
+        regret = resumed.table.select(
+            ((pl.col("combined") - pl.col("y")) ** 2 - (pl.col("a") - pl.col("y")) ** 2).sum()
+        )
+        assert resumed.certificate.regrets["a"] == pytest.approx(regret.item())
+        assert resumed.certificate.regret <= resumed.certificate.bound
+        assert resumed.summary.scores["combined"] < resumed.summary.scores["mean"]
+    assert (folder.name == "v1") == (tmp_path / f"{name}.v1.npz").exists()
+    assert all(backup.read_bytes() == saved for backup in tmp_path.glob("*.v1.npz"))
 
 
 if __name__ == "__main__":
@@ -95,5 +161,6 @@ if __name__ == "__main__":
         combiner.save(target / file_name(rule))
     for name, make in LEARNERS.items():
         learn_rounds(make(), range(SAVED_AT)).save(target / f"{name}.npz")
-    hr.combine(panel(SAVED_AT), levels=[80], state=target / "daily.npz")
-    (target / ".daily.npz.lock").unlink(missing_ok=True)
+    for name, (options, dress) in JOBS.items():
+        hr.combine(dress(panel(SAVED_AT)), state=target / f"{name}.npz", **options)
+        (target / f".{name}.npz.lock").unlink(missing_ok=True)

@@ -149,3 +149,14 @@ def check_day_by_day(shape, style, seed, state):
     ]
     expected = answers(hr.combine(dressed(shape, table), **shape.options).table)
     assert_frame_equal(answers(*found).unique(maintain_order=True), expected, rel_tol=1e-9)
+
+
+def revised_releases(table, seed):
+    """Each outcome comes up to a step late, and two in three are revised within the next four steps."""
+    rng = np.random.default_rng(seed)
+    last = table.unique(["series", "time"]).select("series", "time", "y").sort("series", "time")
+    first = last.with_columns(as_of=pl.col("time") + rng.integers(0, 2, len(last)))
+    revised = first.with_columns(pl.col("as_of") + rng.integers(1, 5, len(last))).filter(
+        pl.col("time") % 3 > 0
+    )
+    return pl.concat([first.with_columns(pl.col("y") + rng.normal(size=len(last))), revised])

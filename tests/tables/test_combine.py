@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from tables.panels import EXPERTS, SHAPES, Shape, answers, dressed, own_experts, steps
+from tables.panels import EXPERTS, SHAPES, Shape, answers, dressed, own_experts, revised_releases, steps
 
 import hedgerow as hr
 from hedgerow.report.trace import Trace
@@ -64,13 +64,33 @@ def revisions(table, seed):
     return first, pl.concat([first.with_columns(pl.col("y") + 7, pl.col("as_of") + 30), first])
 
 
-def test_learns_each_outcome_as_it_was_first_released():
+def test_waits_for_each_outcomes_first_release():
     table = steps(Shape(), 1)
     first, both = revisions(table, 1)
     released = {(series, time): as_of for series, time, _, as_of in first.rows()}
     result = hr.combine(table.drop("y"), "mlpoly", outcomes=both)
     assert_frame_equal(answers(result.table), answers(slow_mlpoly(table, released=released)))
     np.testing.assert_allclose(result.main.rows["y"], table["y"] + 7)
+
+
+@pytest.mark.parametrize(
+    ("rule", "name"), [("auto", "intervals"), ("mlpoly", "nowcasts"), ("auto", "quantiles")]
+)
+def test_each_origin_learns_from_the_latest_values_known_then(rule, name):
+    shape = SHAPES[name]
+    table, releases = steps(shape, 3), revised_releases(steps(shape, 3), 3)
+    found = hr.combine(table.drop("y"), rule, outcomes=releases, **shape.options).table
+    for day in table["origin"].unique():
+        out = releases.filter(pl.col("as_of") <= day).sort("as_of").group_by("series", "time")
+        known = pl.concat(
+            [
+                out.agg(pl.last("y"), pl.first("as_of")),
+                releases.head(1).with_columns(time=pl.lit(-9, pl.Int64)),
+            ]
+        )
+        so_far = table.filter(pl.col("origin") <= day).drop("y")
+        expected = hr.combine(so_far, rule, outcomes=known, **shape.options).table
+        assert_frame_equal(*(answers(t.filter(origin=day)) for t in (found, expected)), rel_tol=1e-9)
 
 
 @pytest.mark.parametrize("series", [1, 3])

@@ -47,6 +47,13 @@ def _weights(text: str) -> dict[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of weights, such as a=2,b=1") from None
 
 
+def _renames(text: str) -> dict[str, str]:
+    try:
+        return {old.strip(): new.strip() for old, new in (item.split("=") for item in _names(text))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of names, such as gbm=gbm_v2") from None
+
+
 def _add_outputs(command: argparse.ArgumentParser, table: str) -> None:
     command.add_argument("-o", "--output", metavar="FILE", help=f"write {table} here; - is standard output")
     command.add_argument(
@@ -110,8 +117,15 @@ def _combine(command: argparse.ArgumentParser) -> None:
     _add_table(command)
     add = command.add_argument_group("the daily job").add_argument
     add("--state", metavar="FILE", help="carry what was learned from run to run in this file")
-    add("--window", type=int, metavar="N", help="settled times to remember (default: 100)")
+    add("--window", type=int, metavar="N", help="origins that the journal reaches back (default: 100)")
     add("--patience", type=int, metavar="N", help="times to wait for an overdue outcome (default: 400)")
+    add("--rename", type=_renames, metavar="OLD=NEW", help="let the state's experts go on under new names")
+    add(
+        "--relearn",
+        action="store_const",
+        const=True,
+        help="learn again with another rule, loss, lag or prior",
+    )
     add = command.add_argument_group("on a cluster").add_argument
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler; FILE and -o are Parquet folders")
 
@@ -129,6 +143,12 @@ def _inspect(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print everything as JSON")
 
 
+def _undo(command: argparse.ArgumentParser) -> None:
+    command.add_argument("state", metavar="FILE", help="a state that `combine --state` saved")
+    command.add_argument("--runs", type=int, metavar="N", help="how many runs to take back (default: 1)")
+    command.add_argument("--json", action="store_true", help="print them as JSON")
+
+
 def _screen(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("table", metavar="FILE", help=".npy, or a table with numeric columns or one list column")
@@ -142,6 +162,7 @@ _COMMANDS = {
     "combine": (_combine, "combine the forecasts in a table"),
     "compare": (_compare, "rank every rule, the baselines and the best in hindsight on a table"),
     "inspect": (_inspect, "show the weights, the pending rows and the last time in a saved state"),
+    "undo": (_undo, "take back the latest runs of a daily job"),
     "screen": (_screen, "look for coordinated contamination in vectors such as embeddings"),
 }
 

@@ -19,7 +19,7 @@ from hedgerow.results.wording import printable
 Said = tuple[object, Mapping[str, object]]
 _SUSPECTS_SHOWN = 10
 _DEMO = "Sea surface temperature off Peru (NOAA), forecast a month ahead by five simple models."
-_LOCAL_ONLY = {"state", "weights", "apply"}
+_LOCAL_ONLY = {"state", "weights", "apply", "rename", "relearn"}
 
 
 def demo(outputs: Outputs) -> Said:
@@ -35,8 +35,9 @@ def combine(outputs: Outputs, table: str | pl.DataFrame, **options: Any) -> Said
     if "scheduler" in options:
         return _combine_on_cluster(outputs, str(table), settings, **options)
     state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
+    changes = options.pop("rename", None), options.pop("relearn", False)
     with combining(
-        table, settings, state, weights is not None or bool(outputs.report), threads, options
+        table, settings, state, weights is not None or bool(outputs.report), threads, options, *changes
     ) as result:
         final, summary = result if later is None else result.apply(later), result.summary
         outputs.write_table(final.table)
@@ -71,6 +72,15 @@ def compare(outputs: Outputs, table: str, **options: Any) -> Said:
 def inspect(outputs: Outputs, state: str) -> Said:
     inspection = hr.inspect(state)
     return inspection, inspection.to_dict() if outputs.json else {}
+
+
+def undo(outputs: Outputs, state: str, runs: int = 1) -> Said:
+    undone = hr.undo(state, runs)
+    lines = [
+        f"Undid run {run['run']} of {run['when']}" + f", on {run['source']}" * bool(run["source"])
+        for run in undone
+    ]
+    return "\n".join(map(printable, reversed(lines))), {"undone": undone}
 
 
 def screen(outputs: Outputs, table: str, reference: str | None = None, **reading: Any) -> Said:

@@ -21,7 +21,7 @@ def run(name: str, options: dict[str, Any]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        if name != "inspect":
+        if name not in ("inspect", "undo"):
             check_targets(options)
         outputs = Outputs(**{f.name: options.pop(f.name) for f in fields(Outputs) if f.name in options})
         with _progress():

@@ -5,11 +5,17 @@ from typing import Any
 
 import polars as pl
 
+from hedgerow.daily.checkpoint import Checkpoint
+from hedgerow.daily.file import opened
+from hedgerow.daily.job import bring_up_to_date
+from hedgerow.daily.journal import Journal, stacked
+from hedgerow.engine.recipe import Recipe
+from hedgerow.method.combination import MAIN
+from hedgerow.panel import Schema
+from hedgerow.panel.panel import present, row_key
+from hedgerow.results.weights import average_weights, long_weights, presentable
+from hedgerow.results.wording import count, labelled, listing, spelled, weights_line
 from hedgerow.storage import FilePath
-from hedgerow.tables.state import State
-from hedgerow.tables.summary import average_weights, count, labelled, listing, spelled, weights_line
-from hedgerow.tables.timing import among
-from hedgerow.tables.view import long_weights, presentable
 
 _SHOWN = 5
 
@@ -20,7 +26,7 @@ class Inspection:
 
     Attributes:
         settings: The rule, the loss and the other choices that it was made with.
-        experts: Everyone seen so far.
+        experts: Everyone who has not expired.
         weights: For each series and horizon, the current `weight` of each `expert`.
         pending: The rows that wait for an outcome, with what was `combined` for them.
         last_time: The latest time that was forecast.
@@ -57,15 +63,33 @@ def _pairs(values: dict[str, Any]) -> str:
 
 def inspect(path: FilePath) -> Inspection:
     """The weights, the pending rows and the last time seen in a state that `combine` saved."""
-    state = State.load(path)
-    name, book = next(iter(state.parts.items()))
-    rows = presentable(book.rows, state.clock, name)
-    pending = book.pending.select(among(book.rows, "series", "origin", "time", "level", "combined"))
-    return Inspection(
-        book.method | {"unit": state.clock.unit} | state.settings.to_json(),
-        book.roster.names,
-        presentable(long_weights(book.streams, book.roster, book.weights), state.clock, name),
-        presentable(pending, state.clock, name),
-        rows["time"].max(),
-        rows.filter(pl.col("y").is_not_null())["time"].max(),
-    )
+    with opened(path, only_reads=True) as store:
+        store = store.trial()
+        bring_up_to_date(store)
+        book, clock = next(iter(store.manifest.books.values())), Schema.from_json(store.manifest.schema).clock
+        journal = Journal(store, book, clock)
+        checkpoint = Checkpoint.load(journal, book.bookmarks[-1], {MAIN: Recipe.shaped_like(book.recipe)})
+        assert checkpoint.ledger is not None
+        waiting = [
+            journal.read(chunk).filter("lacks").select("id", "time")
+            for chunk in checkpoint.pending
+            if chunk.rows
+        ]
+        ids = stacked([journal.blank().select("id", "time"), *waiting])
+        rows = journal.rows_at("time", ids["time"]).join(ids, "id", "semi")
+        rows = rows.select(*present(rows, "series", "origin", "time", "level"), MAIN)
+        ends = [
+            max((c.ranges["time"][1] for c in chunks), default=None) for chunks in (book.rows, book.outcomes)
+        ]
+        experts = checkpoint.learned[MAIN].experts
+        return Inspection(
+            book.recipe | {"unit": clock.unit} | store.manifest.settings,
+            experts.names,
+            presentable(long_weights(checkpoint.ledger.sets, experts, checkpoint.current), clock, book.kind),
+            presentable(
+                rows.sort(present(rows, "series") + row_key(rows.drop("series", strict=False))),
+                clock,
+                book.kind,
+            ),
+            *clock.times(pl.Series(ends, dtype=pl.Int64)),
+        )

@@ -49,6 +49,11 @@ class Net(Record):
     def admit(self, prior: Vector) -> None:
         pass
 
+    def resume(self, regret: Vector, mean_regret: float) -> None:
+        """Take over another rule's regrets, with sums of squares that put no rival clearly ahead."""
+        self.regret[:], self.squares[:] = regret, (maximum(regret, 0.0) / EASE) ** 2
+        self.mean_regret, self.mean_squares = mean_regret, (max(mean_regret, 0.0) / EASE) ** 2
+
     def cover(self, round: NetRound, context: NetContext, weights: Vector) -> float:
         """The forecast to issue. `weights` and the round's correction, which are the proposal's, follow."""
         if self.top <= EASE:
@@ -131,6 +136,10 @@ class BayesNet(Record):
         wide[self.width] = max(experts / total(prior > 0.0), self.weigher.prior[self.width])
         wide[self.width + 1] = ODDS * (experts + wide[self.width])
         self.weigher.admit(wide)
+
+    def resume(self, regret: Vector, mean_regret: float) -> None:
+        """Take over another rule's regrets. `admit`, which must follow, carries them into the bound."""
+        self.weigher.regret[:-1] = np.append(regret, mean_regret)
 
     def widen(self, round: NetRound) -> None:
         head(self.x, self.width)[:] = round.x

@@ -1,8 +1,10 @@
 """The default rule's settings, and how its layers fit together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hedgerow.arrays import Floats
 from hedgerow.default.net import BayesNet, Net
 from hedgerow.default.stack import PoolAdvice, PoolSums, Stack, StackContext, StackRound
 from hedgerow.errors import InputError
@@ -57,6 +59,7 @@ class Auto(Rule):
     guard: bool = True
     plays_games = convex_weights = False
     spans_horizons = True
+    edition = 2
 
     def __post_init__(self) -> None:
         if self.forget:
@@ -77,6 +80,18 @@ class Auto(Rule):
 
     def start(self, forecaster: Any, loss: Loss) -> None:
         forecaster.net.start(loss.mixable_rate)
+
+    def resume(self, streams: Any, saved: Mapping[str, Floats]) -> None:
+        wide = saved.get("forecaster.last.regret", saved.get("forecaster.net.weigher.regret"))
+        against_mean = saved.get("forecaster.net.mean_regret") if wide is None else wide[:, -2:]
+        for at in range(len(streams.data)):
+            stream = streams.take(at)
+            stream.forecaster.net.resume(stream.regret, 0.0 if against_mean is None else against_mean[at, 0])
+            if stream.experts:
+                stream.forecaster.admit(stream.prior)
+
+    def resume_rounds(self, rounds: Any) -> None:
+        rounds.proposal = rounds.forecast
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         net: Net = streams.forecaster.net

@@ -175,8 +175,17 @@ class Record:
     def widened(self, width: int) -> Self:
         """A copy with room for more experts."""
         wider = self.zeros(width, *self.data.shape[:-1])
-        _transfer(self, wider, self.width, width)
+        if width == self.width:
+            wider.data[...] = self.data
+        else:
+            _transfer(self, wider, np.arange(self.width), self.width, width)
         return wider
+
+    def narrowed(self, kept: Sequence[int]) -> Self:
+        """A copy with only these experts."""
+        narrower = self.zeros(len(kept), *self.data.shape[:-1])
+        _transfer(self, narrower, np.array(kept), self.width, len(kept))
+        return narrower
 
     if typing.TYPE_CHECKING:
         data: NDArray[np.float64]
@@ -236,22 +245,26 @@ def _span(record: type[Record], name: str, width: int) -> tuple[int, int]:
     return start, start + measure(kind.extent(), width)
 
 
-def _transfer(source: Record, target: Record, experts: int, room: int) -> None:
-    """Copy every field, opening `room - experts` lanes after the first `experts`."""
+def _transfer(source: Record, target: Record, kept: NDArray[np.int64], experts: int, room: int) -> None:
+    """Copy every field. Of the first `experts` lanes, those `kept` go to the start of the first `room`."""
     for name, (kind, _) in source.fields.items():
         old, new = getattr(source, name), getattr(target, name)
-        lanes = np.r_[:experts, room : target.width + kind.extra] if kind.item == "vector" else np.empty(0)
+        lanes = np.r_[kept, experts : source.width + kind.extra]
+        places = np.r_[: len(kept), room : target.width + kind.extra]
         if kind.is_scalar:
             setattr(target, name, old)
         elif kind.width and kind.item == "vector":
             new[...] = old
         elif kind.square:
-            new[..., lanes[:, None], lanes] = old
+            new[..., places[:, None], places] = old[..., lanes[:, None], lanes]
         elif kind.item == "vector":
-            new[..., lanes] = old
+            new[..., places] = old[..., lanes]
         else:
-            for inner, wider in zip(old, new, strict=True) if kind.count else [(old, new)]:
-                _transfer(inner, wider, *((kind.width, kind.width) if kind.width else (experts, room)))
+            for inner, other in zip(old, new, strict=True) if kind.count else [(old, new)]:
+                if kind.width:
+                    other.data[...] = inner.data
+                else:
+                    _transfer(inner, other, kept, experts, room)
 
 
 def element(kind: Kind) -> Kind:

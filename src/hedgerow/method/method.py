@@ -128,6 +128,11 @@ class Method:
         index, forecasts = index.admitting(panel, units)
         schedule = Schedule.of(panel, keys, unit if self.recipe.rule.spans_horizons else key, is_new)
         tracks = {MAIN: Track.of(self.recipe, index, schedule, self.prior, start)}
+        if (
+            start := tracks[MAIN].start
+        ) is not None:  # a journal keeps the forecasts, and not also the rounds
+            rounds, x = self.recipe.round_type(start.rounds, index.width), forecasts.dense(start.rows)
+            rounds.x, rounds.awake = np.nan_to_num(x), ~np.isnan(x)
         if self.levels and (own := weights_key(keys, panel.kind, "series")) != schedule.streams.columns:
             schedule = Schedule.of(panel, keys, own, is_new)
         for name, recipe in intervals.ends(self.levels).items():

@@ -31,14 +31,19 @@ class Settings:
     window: Any = None
     patience: Any = None
 
-    def resolved(self, saved: Mapping[str, Any] | None) -> "Settings":
+    def resolved(self, saved: Mapping[str, Any] | None, relearn: bool = False) -> "Settings":
         """Checked, and with nothing but the method left open."""
         given = {
             name: _CHECKS[name](value) for name in _DEFAULTS if (value := getattr(self, name)) is not None
         }
-        for name in ("lag", "by", "prior"):
+        for name in ("by",) if relearn else ("lag", "by", "prior"):
             if saved and given.get(name, saved[name]) != saved[name]:
-                raise StateError(f"the state was made with {name}={saved[name]!r}, not {given[name]!r}")
+                remedy = (
+                    "start a new state" if name == "by" else "to learn again, pass relearn=True (--relearn)"
+                )
+                raise StateError(
+                    f"the state was made with {name}={saved[name]!r}, not {given[name]!r}: {remedy}"
+                )
         inherited = {name: _CHECKS[name](saved[name]) for name in _DEFAULTS} if saved else _DEFAULTS
         rule = None if self.rule is None else as_rule(self.rule)
         loss = None if self.loss is None else as_loss(self.loss)

@@ -20,7 +20,7 @@ from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses import LossLike
 from hedgerow.online.arguments import by_name, named_prior, real_number
-from hedgerow.online.saving import flatten, restore
+from hedgerow.online.saving import edition, filled, flatten, resumed, unflatten
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
 Forecasts = Mapping[Any, float | None] | Sequence[float | None] | NDArray[Any]
@@ -216,6 +216,7 @@ class Combiner:
             stream_layout, stream = flatten(stepper.state.take(None), "stream")
             round_layout, rounds = flatten(stepper.rounds.take(list(self._pending.values())), "rounds")
             settings = {
+                "edition": edition(stepper.recipe),
                 "names": list(self._columns),
                 "keys": list(self._pending),
                 "prior": list(self._prior.items()),
@@ -228,10 +229,14 @@ class Combiner:
         recipe, names, keys = self._stepper.recipe, settings["names"], settings["keys"]
         self._prior = named_prior(dict(settings["prior"]))
         self._max_pending = checks.whole("max_pending", settings["max_pending"], 1)
-        (state,) = restore(recipe.stream_type, max(len(names), 1), "stream", settings, arrays).data
-        rounds = restore(recipe.round_type, max(len(names), 1), "rounds", settings, arrays).data
+        width, is_current = max(len(names), 1), settings.get("edition", 0) == edition(recipe)
+        (state,) = resumed(recipe, width, unflatten("stream", settings, arrays), is_current).data
+        waiting = filled(recipe.round_type, width, unflatten("rounds", settings, arrays))
+        if not is_current:
+            recipe.rule.resume_rounds(waiting)
+        rounds = waiting.data
         self._pending, self._free = dict(zip(keys, range(len(rounds)), strict=True)), [len(rounds)]
-        self._doubted = {slot: columns for slot, columns in enumerate(settings["doubted"]) if columns}
+        self._doubted = {slot: columns for slot, columns in enumerate(settings.get("doubted", [])) if columns}
         self._stepper = self._stepper.resized(np.ones(1), len(rounds) + 1)
         if names:
             self._enrol(names)

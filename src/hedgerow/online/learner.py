@@ -14,7 +14,7 @@ from hedgerow.engine.stepper import Stepper
 from hedgerow.errors import InputError
 from hedgerow.losses.formulas import Linear
 from hedgerow.online.arguments import game_recipe, prior_weights, real_array
-from hedgerow.online.saving import flatten, restore
+from hedgerow.online.saving import flatten, resumed, unflatten
 from hedgerow.rules import Hedge
 from hedgerow.storage import FilePath, opened_archive, save_archive
 
@@ -96,7 +96,7 @@ class Learner:
         """Resume a saved learner. `rule` is needed only if it holds a schedule."""
         with opened_archive(path, "learner") as (settings, arrays):
             recipe, prior = Recipe.resumed(settings, rule, Linear()), arrays["prior"]
-            (state,) = restore(recipe.stream_type, len(prior), "stream", settings, arrays).data
+            (state,) = resumed(recipe, len(prior), unflatten("stream", settings, arrays), True).data
             learner = cls(len(prior), recipe.rule, prior)
             learner._stepper.state.data[...] = state
         return learner

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from hedgerow.certificate import Certificate
@@ -54,6 +55,9 @@ class Result:
         self.parts, self.main = dict(parts), next(iter(parts.values()))
         self._schema, self._native, self._sequel = intake.schema, intake.native, sequel
         self._keeps_weights, self._state = keeps_weights, state
+        self._rows = len(
+            next(iter(answers.values()))["combined"]
+        )  # a daily job adds the rows that it settled
 
     def weighted(self, part: str | None = None) -> Evaluation:
         """One of `parts`, by default the first. Weights that were too many to keep are computed now."""
@@ -69,9 +73,10 @@ class Result:
         For long input and for classes there is a row for each `expert`, with its `weight`. Where a rule
         adds a `correction`, the weighted sum of the forecasts plus that is `combined`.
         """
-        return self._native(
-            weights.row_weights((self.weighted() if self._keeps_weights else self.main).combination)
-        )
+        combination = (self.weighted() if self._keeps_weights else self.main).combination
+        if self._rows < len(combination.keys):
+            combination = combination.take(np.arange(self._rows))
+        return self._native(weights.row_weights(combination))
 
     @cached_property
     def current_weights(self) -> NativeTable:

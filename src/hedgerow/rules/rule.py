@@ -1,5 +1,6 @@
 """A rule as users hold it: frozen parameters, which know their state and their theorem."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
@@ -49,6 +50,7 @@ class Rule:
     plays_games: ClassVar[bool] = True  # whether weights can be chosen without seeing forecasts
     convex_weights: ClassVar[bool] = True  # whether forecasts are weighted averages
     spans_horizons: ClassVar[bool] = False  # whether one state serves all of a series' horizons and quantiles
+    edition: ClassVar[int] = 0  # for a rule whose workings may change: raise it when its state's meaning does
     most_experts: ClassVar[int] = 2_000_000
     unproven: ClassVar[str] = "no published bound covers this rule in the form in which it is run"
 
@@ -79,6 +81,13 @@ class Rule:
     def start(self, forecaster: Any, loss: Loss) -> None:
         """Write the parameters into a state of zeros."""
         forecaster.weigher.forget = self.forget
+
+    def resume(self, streams: Any, saved: Mapping[str, Floats]) -> None:
+        """Start fresh streams from the weights and regrets that another `edition` saved in them."""
+        raise NotImplementedError
+
+    def resume_rounds(self, rounds: Any) -> None:
+        """Complete pending rounds that another edition issued, whose new fields are 0."""
 
     def equip(self, context: Any) -> None:
         """Write constants into a thread's context."""

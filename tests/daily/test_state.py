@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from tables.damage import SavedDay, repack, table_trial, unpacked
+from daily.damage import SavedDay, repack, table_trial, unpacked
 from tables.panels import Shape, steps
 
 import hedgerow as hr

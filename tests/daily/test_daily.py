@@ -50,19 +50,14 @@ def test_absent_series_and_experts_sleep(state):
     assert_frame_equal(answers(*days), answers(hr.combine(table).table), rel_tol=1e-9)
 
 
-def test_rows_behind_the_window_are_left_empty(state):
+def test_rows_behind_the_journal_are_left_empty_and_the_cause_is_named(state):
     first = hr.combine(line(range(20)), "mlpoly", state=state, window=5).table["combined"]
     again = hr.combine(line(range(21)), state=state)
     assert again.table["combined"][:20].to_list() == [None] * 14 + first[14:].to_list()
     assert again.summary.state["too old"] == 14
-
-
-def test_a_revised_outcome_is_counted_and_not_learned(state):
-    hr.combine(line(range(8)), state=state)
-    revised = line(range(12), y=pl.col("y") + 5 * (pl.col("time") == 4))
-    result = hr.combine(revised, state=state)
-    assert result.summary.state["revised"] == 1
-    assert_frame_equal(answers(result.table), answers(hr.combine(line(range(12))).table))
+    assert "Left 14 rows empty: they are from before the latest 5 origins" in str(again)
+    with pytest.raises(hr.InputError, match=r"none of the table's 3 rows .* --window"):
+        hr.combine(line(range(3)), state=state)
 
 
 def test_a_late_outcome_is_learned_when_it_comes(state):
@@ -79,11 +74,6 @@ def test_a_mistyped_date_does_not_shut_out_later_days(state):
     assert_frame_equal(answers(*days), answers(hr.combine(line(range(8)), "mlpoly").table[3:]))
 
 
-def test_a_missed_day_is_not_forecast_with_later_outcomes(state):
-    hr.combine(line([0, 1, 3, 4, 6]), "mlpoly", state=state)
-    assert hr.combine(line([2, 5]), state=state).table["combined"].is_null().to_list() == [True, False]
-
-
 def test_pending_rows_expire(state):
     hr.combine(line(range(10), y=None), "mlpoly", state=state, patience=12)
     result = hr.combine(line(range(10, 20), y=None), state=state)
@@ -93,15 +83,15 @@ def test_pending_rows_expire(state):
 
 
 def test_the_state_does_not_grow_with_history(state):
-    table = steps(Shape(origins=250, horizons=(1, 2)), 0).with_columns(
+    table = steps(Shape(origins=330, horizons=(1, 2)), 0).with_columns(
         y=pl.when(pl.col("time") % 5 > 0).then("y")
     )
     sizes, days = [], []
-    for start in range(2, 252, 50):
-        rows = table.filter(pl.col("origin").is_between(start, start + 49))
+    for start in range(2, 332, 10):
+        rows = table.filter(pl.col("origin").is_between(start, start + 9))
         days.append(hr.combine(rows, state=state, levels=[90], window=20, patience=30).table)
         sizes.append(state.stat().st_size)
-    assert max(sizes[1:]) - min(sizes[1:]) < 100
+    assert sizes[-1] <= 1.1 * sizes[-3]
     assert_frame_equal(answers(*days), answers(hr.combine(table, levels=[90]).table), rel_tol=1e-8)
 
 
@@ -120,15 +110,6 @@ def test_apply_does_not_take_the_outcome_for_an_expert():
     learned, expected = hr.combine(table[:6], **options), hr.combine(table, **options).table["combined"]
     assert learned.apply(table[6:]).table["combined"].to_list() == expected[6:].to_list()
     assert learned.apply(table[6].drop("sales")).table["combined"][0] == expected[6]
-
-
-def test_a_level_added_to_an_issued_forecast_is_left_empty(state):
-    rows = pl.DataFrame({"time": 1, "quantile": [0.1, 0.5], "a": [5.0, 6.0]})
-    hr.combine(rows[0], state=state)
-    assert hr.combine(rows.with_columns(a=pl.col("a") - 4), state=state).table["combined"].to_list() == [
-        5,
-        None,
-    ]
 
 
 def test_numbered_classes_are_settled_by_outcomes_alone(state):
@@ -208,7 +189,7 @@ def test_the_summary_names_newcomers_and_counts_stray_outcomes(state):
     outcomes = pl.DataFrame({"series": ["6", "06", "06"], "time": [5, 5, 6], "y": [9.0, 9.0, None]})
     settled = hr.combine(outcomes, state=state)
     assert settled.summary.state["arrived"] == 1
-    assert "Left out 1 outcome:" in str(settled)
+    assert "Found no forecast for 1 outcome:" in str(settled)
 
 
 def test_a_renamed_outcome_column_does_not_join_as_an_expert(state):

@@ -1,0 +1,234 @@
+"""Sets a day's forecasts and outcomes against the journal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hedgerow.daily import outcomes
+from hedgerow.daily.checkpoint import marks_of
+from hedgerow.daily.journal import Journal, after, forecast_columns, listed, stacked
+from hedgerow.daily.manifest import Bookmark, Position
+from hedgerow.errors import InputError
+from hedgerow.files.loaded import listed as in_words
+from hedgerow.method import Method
+from hedgerow.method.combination import MAIN
+from hedgerow.method.schedule import refuse_duplicates, unit_key
+from hedgerow.method.timing import timed
+from hedgerow.panel import Panel
+from hedgerow.panel.keys import differ
+from hedgerow.panel.panel import forecast_key, issue_column, present, row_key
+
+_PLACE = ("id", "turn", "run", "serial")
+
+
+def unit_of(rows: pl.DataFrame, by: str) -> pl.Expr:
+    """What `Checkpoint.marks` goes by."""
+    return (pl.col(key[0]) if (key := unit_key(rows, by)) else pl.lit("")).alias("unit")
+
+
+def is_honest(rows: pl.DataFrame, marks: pl.DataFrame, by: str) -> pl.Series:
+    """Whether each row, which has its `cutoff`, can be issued next without looking ahead."""
+    own = rows.select(unit_of(rows, by)).join(marks, "unit", "left", maintain_order="left")
+    is_next = (rows[issue_column(rows)] >= own["issued"]).fill_null(True)
+    return is_next & (rows["cutoff"] >= own["learned"]).fill_null(True)
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Rows are as in the journal, with `at`, their row in the day's panel.
+
+    Attributes:
+        issuing: New rows, and pending ones whose forecasts have changed.
+        repeats: Rows that stay as they were issued.
+        facts: Outcomes and revisions that the journal lacks.
+        settled: Earlier rows whose first outcome has come.
+        revised: The outcomes whose value changes today.
+        vintage: The latest origin, by which a revision must be out to count.
+        front: `Book.front` after today.
+        counts: For `Summary.state`.
+    """
+
+    issuing: pl.DataFrame
+    repeats: pl.DataFrame
+    facts: pl.DataFrame
+    settled: pl.DataFrame
+    revised: pl.DataFrame
+    vintage: int
+    front: int
+    counts: dict[str, int]
+
+    @classmethod
+    def of(cls, journal: Journal, panel: Panel, method: Method, run: int) -> "Arrivals":
+        today = journal.encoded(panel).with_columns(at=pl.int_range(pl.len())).filter(panel.has_forecast)
+        if today.is_empty():
+            today = journal.blank().with_columns(at="id").drop(*_PLACE, MAIN)
+        known = journal.rows_at(issue_column(today), today[issue_column(today)])
+        again = known.clear().with_columns(at="id")
+        repeats, unchangeable, new = again, 0, today
+        if len(known):
+            refuse_duplicates(panel, panel.has_forecast)
+            again, repeats, unchangeable = _given_again(journal, today, known)
+            new = today.join(known, forecast_key(known), "anti")
+        cutoffs = new["at"].alias("cutoff")
+        if len(new):
+            cutoffs = timed(panel, method.lag, method.by)["cutoff"].gather(new["at"])
+        new = _placed(journal, new.with_columns(cutoffs), method.by, run)
+        issuing = stacked([again, new]).with_columns(is_issuing=pl.repeat(True, pl.len()))
+        counts = {"new": len(new), "repeated": len(repeats), "reissued": len(again), "changed": unchangeable}
+        counts["too old"] = len(today) - len(repeats) - issuing["at"].count()
+        counts["blank"] = int((~panel.has_forecast & np.isnan(panel.keys["y"].to_numpy())).sum())
+        front = int(new["turn"].to_numpy().max()) if len(new) else journal.book.front
+        vintage = max(front, journal.book.front)
+        return cls(
+            issuing, repeats, *_outcomes(journal, panel, new, vintage, run, counts), vintage, front, counts
+        )
+
+    @classmethod
+    def none(cls, journal: Journal) -> "Arrivals":
+        rows, front = journal.blank().with_columns(at="id", is_issuing=pl.col("id") > 0), journal.book.front
+        facts = outcomes.recorded(journal, rows["time"])
+        return cls(rows, rows, facts, rows, facts, front, front, {})
+
+    def latest_valid(self, journal: Journal, by: str) -> tuple[int, int]:
+        """The index of the latest bookmark that this news leaves valid; and how many revisions are too old."""
+        bookmarks, revised, first = journal.book.bookmarks, self.revised, _first(self.issuing)
+        if len(revised):
+            revised = revised.filter(~_has_learned(journal, bookmarks[0], revised, by))
+        for at in reversed(range(1, len(bookmarks))):
+            is_before = first is None or bookmarks[at].position < first
+            if is_before and not (len(revised) and _has_learned(journal, bookmarks[at], revised, by).any()):
+                return at, len(self.revised) - len(revised)
+        return 0, len(self.revised) - len(revised)
+
+
+def _first(rows: pl.DataFrame) -> Position | None:
+    first = rows.filter(pl.col("turn") == pl.col("turn").min()).select(pl.min("turn", "run"))
+    return first.row(0) if len(rows) else None
+
+
+def _has_learned(journal: Journal, bookmark: Bookmark, facts: pl.DataFrame, by: str) -> pl.Series:
+    marks = marks_of(journal, bookmark)
+    if by != "series" or "series" not in facts.columns:
+        return (facts["time"] <= pl.Series([marks["learned"].max()], dtype=pl.Int64)).fill_null(False)
+    own = facts.select(unit="series").join(marks, "unit", "left", maintain_order="left")
+    return (facts["time"] <= own["learned"]).fill_null(False)
+
+
+def _given_again(
+    journal: Journal, today: pl.DataFrame, known: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    """The rows to combine again, those that stay, and how many of the latter have changed too late.
+
+    A forecast is combined again, with all its levels, if it is pending and an expert's value is new or
+    different. An expert who is absent today keeps its value.
+    """
+    key, forecast, book = row_key(known), forecast_key(known), journal.book
+    today = today.join(known, forecast, "semi")
+    known = known.join(today, forecast, "semi").join(today.select(*key, "at"), key, "left")
+    levels = today.join(known, key, "anti").drop(forecast_columns(today))
+    levels = levels.join(known.unique(forecast).select(*forecast, *_PLACE[1:]), forecast)
+    rows = stacked([known, levels]).with_row_index("row")
+    ours = journal.entries(today)
+    ours = (
+        ours.with_columns(at=today["at"].gather(ours["row"])).drop("row").join(rows.select("row", "at"), "at")
+    )
+    both = journal.entries(rows.drop("row")).join(ours.drop("at"), ["row", "expert"], "full", coalesce=True)
+    is_new = differ(both["value"], both["value_right"]).fill_null(both["value"].is_null())
+    changed = rows.join(both.filter(is_new), "row", "semi")
+    waiting = [
+        journal.read(c)
+        for c in book.bookmarks[-1].pending
+        if len(changed) and c.meets("time", np.sort(changed["time"]))
+    ]
+    ids = stacked([rows.select("id").clear(), *(frame.select("id") for frame in waiting)])
+    open_ = (
+        rows.join(ids, "id", "semi").filter(after(book.bookmarks[0].position)).join(changed, forecast, "semi")
+    )
+    again = rows.join(open_, forecast, "semi", maintain_order="left")
+    repeats = rows.join(open_, forecast, "anti").drop_nulls(["at", "id"])
+    values = both.join(again.select("row").with_row_index("place"), "row")
+    values = values.select(row="place", expert="expert", value=pl.coalesce("value_right", "value"))
+    again = _with_forecasts(again.drop("row", *forecast_columns(again)), values, "who" in today.columns)
+    fresh = again["id"].is_null()
+    again = again.with_columns(pl.col("id").fill_null(fresh.cum_sum().cast(pl.Int64) + (book.issued - 1)))
+    book.issued += int(fresh.sum())
+    has_record = pl.col("row").is_in(both.drop_nulls("value")["row"].implode())
+    return again, repeats.drop("row"), len(repeats.join(changed, "row", "semi").filter(has_record))
+
+
+def _with_forecasts(rows: pl.DataFrame, entries: pl.DataFrame, as_lists: bool) -> pl.DataFrame:
+    if as_lists:
+        return listed(rows, entries)
+    blank = pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
+    own = entries.partition_by("expert", as_dict=True)
+    return rows.with_columns(
+        blank.clone().scatter(e["row"], e["value"]).alias(f"x{k}") for (k,), e in own.items()
+    )
+
+
+def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFrame:
+    """The new rows that can still be issued honestly, with their places.
+
+    A row's turn is its origin, unless its series lags behind the others: then it simply comes next. Rows from
+    before their series' latest are played in their place, so a missed day or a mistyped date does no harm.
+    """
+    book, issued, unit = journal.book, pl.col(issue_column(new)), unit_of(new, by)
+    base, latest = book.bookmarks[0], book.bookmarks[-1]
+    marks = marks_of(journal, latest)
+    is_next, floor = is_honest(new, marks, by), latest.position[0]
+    if not is_next.all():
+        is_kept = is_next | is_honest(new, marks_of(journal, base), by)
+        new, is_next = new.filter(is_kept), is_next.filter(is_kept)
+    if not is_next.all() or book.front < floor:
+        floor = base.position[0]
+    own = new.select(unit, issued.alias("moment")).join(marks, "unit", "left", maintain_order="left")
+    own = own.with_columns(rank=pl.col("moment").rank("dense", descending=True).cast(pl.Int64).over("unit"))
+    serial = max(book.serial, own.select((pl.col("serial").fill_null(0) + pl.col("rank")).max()).item() or 0)
+    places = own.select(
+        id=book.issued + pl.int_range(pl.len()),
+        turn=pl.max_horizontal("moment", pl.when(is_next).then("turn"), floor),
+        run=pl.repeat(run, pl.len(), dtype=pl.Int64),
+        serial=serial + 1 - pl.col("rank"),
+    )
+    book.issued, book.serial = book.issued + len(new), serial
+    return new.drop("cutoff").with_columns(places)
+
+
+def _outcomes(
+    journal: Journal, panel: Panel, new: pl.DataFrame, vintage: int, run: int, counts: dict[str, int]
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """`Arrivals.facts`, `settled` and `revised`. It adds their counts."""
+    book, facts = journal.book, outcomes.given(panel)
+    oldest = min(
+        [*(chunk.ranges["time"][0] for chunk in book.rows), new["time"].to_numpy().min(initial=2**62)]
+    )
+    facts, given, due = (
+        facts.filter(pl.col("time") >= oldest),
+        facts,
+        outcomes.released_between(journal, book.front, vintage),
+    )
+    old = outcomes.recorded(journal, pl.concat([facts["time"], due["time"]]))
+    facts, key, on = outcomes.news(facts, old, run), outcomes.fact_key(old), present(old, "series", "time")
+    out = stacked([facts.filter((pl.col("as_of") <= vintage).fill_null(True)), due])
+    before = outcomes.current(old, book.front)
+    out = out.join(before, key, nulls_equal=True)
+    revised = out.filter(outcomes.unequal(out["y"], out["y_right"])).select(on).unique()
+    first = facts.join(before, key, "anti", nulls_equal=True)
+    earlier = journal.rows_at("time", first["time"])
+    settled = earlier.join(first, on, "semi")
+    if book.kind == "classes":
+        _check_classes(stacked([earlier, new])["level"], first.join(earlier, on, "semi")["y"])
+    counts |= {"arrived": len(settled), "revised": len(revised)}
+    if not panel.experts:
+        counts["unmatched"] = len(first.join(earlier, on, "anti").unique(on)) + int(
+            (given["time"] < oldest).sum()
+        )
+    return facts, settled, revised
+
+
+def _check_classes(classes: pl.Series, happened: pl.Series) -> None:
+    for name in happened.filter(~happened.is_in(classes.implode())).head(1):
+        raise InputError(
+            f"the outcome {name!r} is not one of the classes, which are {in_words(classes.unique().sort())}"
+        )

@@ -1,0 +1,187 @@
+"""What has been learned and scored up to some position in the journal. Replay can rebuild it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hedgerow.arrays import Floats
+from hedgerow.daily.journal import Journal
+from hedgerow.daily.manifest import BEGINNING, Bookmark, Chunk, Position
+from hedgerow.engine.recipe import Recipe
+from hedgerow.method.combination import MAIN, Learned
+from hedgerow.method.experts import ExpertIndex
+from hedgerow.online.saving import edition, filled, flatten, resumed, unflatten
+from hedgerow.results.ledger import Ledger
+
+MARKS = pl.Schema(
+    {"unit": pl.String, **dict.fromkeys(("issued", "turn", "learned", "serial", "fades"), pl.Int64)}
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Attributes:
+    learned: For each output column, without its pending rows.
+    ledger: Of what was issued for the rows that have been learned; None before the first row.
+    current: The current weights of each of the ledger's sets.
+    marks: For each series or group (`unit`): the latest origin that it has `issued`, with its `turn`,
+        `serial` and `fades`; and the latest time that it has `learned`.
+    last_seen: For each expert, the serial number of its latest forecast.
+    history, unlearned: `history.by_time` of the rows that have been learned, and of those that have an
+        outcome but are not due.
+    is_revised: Whether anything that was issued differs from what the rule now remembers issuing.
+    """
+
+    position: Position = BEGINNING
+    serial: int = 0
+    pending: list[Chunk] = field(default_factory=list)
+    learned: dict[str, Learned] = field(default_factory=dict)
+    ledger: Ledger | None = None
+    current: Floats = field(default_factory=lambda: np.zeros((0, 1)))
+    marks: pl.DataFrame = field(default_factory=MARKS.to_frame)
+    last_seen: dict[str, int] = field(default_factory=dict)
+    history: pl.DataFrame | None = None
+    unlearned: pl.DataFrame | None = None
+    is_revised: bool = False
+
+    def saved(self, journal: Journal, recipes: Mapping[str, Recipe], is_durable: bool) -> Bookmark:
+        frames = {"marks": self.marks, "history": self.history, "unlearned": self.unlearned}
+        arrays: dict[str, NDArray[Any]] = {"current": self.current}
+        facts: dict[str, Any] = {"is_revised": self.is_revised, "outputs": {}, "ledger": {}}
+        for output, one in self.learned.items():
+            recipe, width, saved = recipes[output], one.experts.width, {"edition": edition(recipes[output])}
+            records = {f"{output}.states": recipe.stream_type(one.states, width)}
+            if one.advice is not None:
+                records[f"{output}.advice"] = recipe.forecaster.advice_type(one.advice[None], width)  # type: ignore[assignment]
+            for name, record in records.items():
+                layout, matrix = flatten(record, name)
+                saved, arrays = saved | layout, arrays | matrix
+            facts["outputs"][output] = saved | {"width": width, "moment": one.moment}
+            frames |= {f"{output}.streams": one.streams, f"{output}.columns": one.experts.columns}
+        if self.learned and self.ledger is not None:
+            names = self.learned[MAIN].experts.names
+            frames["sets"], seen = self.ledger.sets, [self.last_seen.get(name, 0) for name in names]
+            frames["experts"] = pl.DataFrame({"number": journal.numbers(names), "last_seen": seen})
+            for name, value in vars(self.ledger).items():
+                if isinstance(value, np.ndarray):
+                    arrays[f"ledger.{name}"] = value
+                elif name != "sets":
+                    facts["ledger"][name] = value
+        facts["shapes"] = {name: array.shape for name, array in arrays.items()}
+        frames |= {name: pl.DataFrame({"value": array.ravel("F")}) for name, array in arrays.items()}
+        blobs = {name: journal.store.put_whole(f) for name, f in frames.items() if f is not None and f.width}
+        return Bookmark(self.position, self.serial, is_durable, facts, blobs, self.pending)
+
+    @classmethod
+    def load(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
+        """The states of the output columns that have `recipes`, and all the rest."""
+        if not bookmark.blobs:
+            return cls(bookmark.position, bookmark.serial)
+        facts, unwanted = (
+            bookmark.facts,
+            tuple(f"{o}." for o in bookmark.facts["outputs"] if o not in recipes),
+        )
+        wanted = {name: blobs for name, blobs in bookmark.blobs.items() if not name.startswith(unwanted)}
+        frames = {name: journal.store.get_whole(blobs) for name, blobs in wanted.items()}
+        shapes = {name: shape for name, shape in facts["shapes"].items() if name in frames}
+        arrays = {
+            name: frames[name]["value"].to_numpy().reshape(shape, order="F") for name, shape in shapes.items()
+        }
+        names = [journal.book.experts[k] for k in frames["experts"]["number"]]
+        learned, is_revised = {}, facts["is_revised"]
+        for output in (output for output in facts["outputs"] if output in recipes):
+            recipe, saved = recipes[output], facts["outputs"][output]
+            width, is_current = saved["width"], saved["edition"] == edition(recipe)
+            states, advice = (
+                resumed(recipe, width, unflatten(f"{output}.states", saved, arrays), is_current).data,
+                None,
+            )
+            if is_current and f"{output}.advice" in arrays:
+                (advice,) = filled(
+                    recipe.forecaster.advice_type, width, unflatten(f"{output}.advice", saved, arrays)
+                ).data
+            index = ExpertIndex(names if output == MAIN else [MAIN], width, frames.get(f"{output}.columns"))
+            streams, rounds = (
+                frames.get(f"{output}.streams", pl.DataFrame()),
+                recipe.round_type.zeros(width, 0).data,
+            )
+            learned[output] = Learned(
+                index, streams, states, np.empty(0, np.int64), rounds, advice, saved["moment"]
+            )
+            is_revised = is_revised or not is_current
+        sums = {
+            name.removeprefix("ledger."): array
+            for name, array in arrays.items()
+            if name.startswith("ledger.")
+        }
+        entries: dict[str, Any] = {one.name: (facts["ledger"] | sums).get(one.name) for one in fields(Ledger)}
+        return cls(
+            bookmark.position,
+            bookmark.serial,
+            bookmark.pending,
+            learned,
+            Ledger(**entries | {"sets": frames["sets"]}),
+            arrays["current"],
+            frames["marks"],
+            dict(zip(names, frames["experts"]["last_seen"], strict=True)),
+            frames.get("history"),
+            frames.get("unlearned"),
+            is_revised,
+        )
+
+
+def marks_of(journal: Journal, bookmark: Bookmark) -> pl.DataFrame:
+    """`Checkpoint.marks`, without loading the rest."""
+    return journal.store.get_whole(bookmark.blobs["marks"]) if bookmark.blobs else MARKS.to_frame()
+
+
+def experts_of(journal: Journal, bookmark: Bookmark) -> list[str]:
+    numbers = journal.store.get_whole(bookmark.blobs["experts"])["number"] if bookmark.blobs else []
+    return [journal.book.experts[k] for k in numbers]
+
+
+def in_streams(sets: pl.DataFrame, streams: pl.DataFrame) -> pl.DataFrame:
+    """The keys of some sets of weights, each with its `stream`."""
+    if not streams.width:
+        return sets.with_columns(stream=pl.lit(0, pl.Int64))
+    numbered = streams.with_columns(stream=pl.int_range(pl.len()))
+    return sets.drop("stream", strict=False).join(numbered, streams.columns, "left", maintain_order="left")
+
+
+def merged(
+    old: Ledger | None, weights: Floats, new: Ledger, current: Floats, streams: pl.DataFrame
+) -> tuple[Ledger, Floats]:
+    """The sum of two ledgers, and the weights of its sets: `current` for the new ledger's, else `weights`."""
+    if old is None:
+        return new, current
+    key, sets = new.sets.drop("stream").columns, new.sets
+    places: list[Any] = [slice(None)] * 2
+    if not old.sets.equals(new.sets):
+        sets = in_streams(pl.concat([old.sets, new.sets]).select(key).unique().sort(key), streams)
+        numbered = sets.with_row_index()
+        places = [
+            one.sets.join(numbered, key, "left", maintain_order="left")["index"].to_numpy()
+            for one in (old, new)
+        ]
+
+    def added(ours: Any, theirs: Any) -> Any:
+        if not isinstance(theirs, np.ndarray):
+            return None if theirs is None else (ours or 0) + theirs
+        total = np.zeros((len(sets), *theirs.shape[1:]))
+        total[places[1]] = theirs
+        if (
+            ours is not None and ours.shape[1:] != theirs.shape[1:]
+        ):  # experts have joined, before the mean's column
+            ours = np.insert(ours, [ours.shape[1] - 1] * (theirs.shape[1] - ours.shape[1]), 0.0, axis=1)
+        total[places[0]] += 0.0 if ours is None else ours
+        return total
+
+    all_weights = np.zeros((len(sets), current.shape[1]))
+    all_weights[places[0], : weights.shape[1]] = weights
+    all_weights[places[1]] = current
+    sums = {name: added(getattr(old, name), value) for name, value in vars(new).items() if name != "sets"}
+    return replace(new, sets=sets, **sums), all_weights

@@ -1,0 +1,212 @@
+"""A run of the daily job, and its undoing."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hedgerow import checks
+from hedgerow.backtest import INHERITED
+from hedgerow.daily import matching, notes
+from hedgerow.daily.arrivals import Arrivals
+from hedgerow.daily.day import forget_learning, play
+from hedgerow.daily.file import opened
+from hedgerow.daily.journal import Journal
+from hedgerow.daily.manifest import Book, Manifest
+from hedgerow.daily.replay import Replay
+from hedgerow.daily.returned import returned
+from hedgerow.daily.store import Store
+from hedgerow.errors import InputError
+from hedgerow.method import Settings
+from hedgerow.online.saving import edition
+from hedgerow.panel import Intake, Schema, read
+from hedgerow.panel.panel import present
+from hedgerow.results import Result
+from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.weights import average_weights
+from hedgerow.storage import FilePath
+
+_RUNS_LISTED = 400
+_LISTED_WEIGHTS = 20
+
+
+@dataclass(frozen=True)
+class DailyJob:
+    """A state's file, with what the caller has said about this run. See `combine` for the arguments."""
+
+    path: FilePath
+    settings: Settings
+    keep_weights: bool = True
+    threads: int | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    relearn: bool = False
+    reading: Mapping[str, object] = field(default_factory=dict)
+    _open: list[Store] = field(default_factory=list)  # the store, until the run is committed
+
+    @contextmanager
+    def running(self, table: object) -> Iterator[Result]:
+        """Yield the result, and only then commit: a job that dies in between is simply run again."""
+        with opened(self.path, may_create=True) as store:
+            result = self._run(store, table, self.reading, is_remembered=True)
+            self._open.append(store)
+            try:
+                yield result
+            finally:
+                self._open.clear()
+
+    @property
+    def lag(self) -> int:
+        return int(self.settings.lag or 0)
+
+    def with_weights(self, panel: str) -> None:
+        return None
+
+    def apply(self, table: object, reading: Mapping[str, object]) -> Result:
+        """Combine a later table with the state as it now is, without remembering it."""
+        job, reading = replace(self, relearn=False), {**self.reading, **reading}
+        if self._open:
+            return job._run(self._open[0].trial(), table, reading, is_remembered=False)
+        with opened(self.path, only_reads=True) as store:
+            return job._run(store, table, reading, is_remembered=False)
+
+    def _run(self, store: Store, table: object, reading: Mapping[str, object], is_remembered: bool) -> Result:
+        manifest, books = store.manifest, store.manifest.books
+        before = _fingerprint(manifest)
+        matching.rename(manifest, self.rename)
+        settings = self.settings.resolved(manifest.settings or None, self.relearn)
+        intake = read(table, {**reading, "by": settings.group_column}, _schema(manifest), resuming=True)
+        panels = {n: matching.renamed(p, self.rename) for n, p in matching.panels_for(intake, books).items()}
+        _check_unit(intake, settings, bool(books), reading)
+        run, main, replays = manifest.run + 1, next(iter(books or panels)), {}
+        is_stale = any(settings.to_json()[name] != manifest.settings.get(name) for name in ("lag", "prior"))
+        for name, panel in panels.items():
+            method = matching.method_for(
+                settings, panel, name == main, books.get(name, books.get(main)), self.relearn
+            )
+            keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            book = books.setdefault(
+                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
+            )
+            journal = Journal(store, book, intake.schema.clock)
+            replays[name] = Replay(
+                journal, method, panel, run, 0, settings.patience, self.keep_weights, self.threads
+            )
+            if self.relearn and book.rows and (is_stale or recipe.settings() != book.recipe):
+                book.recipe, book.is_behind = recipe.settings(), True
+                forget_learning(book)
+            matching.check_recipe(recipe, book)
+        known = {name for book in books.values() for name in book.experts}
+        is_behind = any(
+            books[name].is_behind or books[name].edition != edition(r.method.recipe)
+            for name, r in replays.items()
+        )
+        if is_behind and is_remembered:
+            store.begin_writing()
+        for replay in replays.values():
+            if replay.journal.book.is_behind:
+                catch_up(replace(replay, run=manifest.run), settings.window)
+        arrivals = {name: Arrivals.of(r.journal, panels[name], r.method, run) for name, r in replays.items()}
+        for name, news in arrivals.items():
+            if reading.get("experts") is None:
+                matching.refuse_renamed_outcome(intake, panels[name], known, news)
+        notes.refuse_if_all_empty(list(arrivals.values()), list(panels.values()), settings.window)
+        has_news = any(len(news.issuing) or len(news.facts) for news in arrivals.values())
+        manifest.settings = settings.to_json()
+        if is_remembered := is_remembered and (
+            has_news or is_behind or _fingerprint(manifest, known) != before
+        ):
+            store.begin_writing()
+        parts, states = {}, {}
+        for name, news in arrivals.items():
+            replay = replace(replays[name], vintage=news.vintage)
+            newcomers = notes.newcomers(replay, news, known)
+            day = play(replay, news, settings.window)
+            parts[name] = Evaluation(returned(replay, news, day.issued, day.last), day.last.lifetime)
+            states[name] = day.counts, [*newcomers, *notes.on_counts(day.counts, settings.window)]
+        shown = {name: parts[name] for name in intake.panels if name in parts} or parts
+        answers = {
+            name: {column: values[: len(panels[name])] for column, values in part.combination.columns.items()}
+            for name, part in shown.items()
+        }
+        counts, said = states[next(iter(shown))]
+        if is_remembered:
+            weights = average_weights(parts[main].current_weights) if main in parts else {}
+            entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
+            entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
+            entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])
+            manifest.run, manifest.schema = run, intake.schema.to_json()
+            manifest.runs = [*manifest.runs, entry][-_RUNS_LISTED:]
+            store.record()
+        inherited = {name: reading[name] for name in INHERITED if name in reading}
+        sequel = replace(self, settings=replace(self.settings, lag=settings.lag), reading=inherited)
+        return Result(intake, answers, shown, sequel, self.keep_weights, (counts, said))
+
+
+def _schema(manifest: Manifest) -> Schema | None:
+    return Schema.from_json(manifest.schema) if manifest.schema else None
+
+
+def _fingerprint(manifest: Manifest, experts: set[str] | None = None) -> str:
+    """What a run may change without any new row."""
+    experts = (
+        {name for book in manifest.books.values() for name in book.experts} if experts is None else experts
+    )
+    return json.dumps([manifest.settings, sorted(experts)], sort_keys=True)
+
+
+def _check_unit(intake: Intake, settings: Settings, has_state: bool, reading: Mapping[str, object]) -> None:
+    keys = next(iter(intake.panels.values())).keys
+    needs_unit = settings.lag and not has_state and reading.get("unit") is None
+    if needs_unit and "origin" not in keys.columns and keys["time"].n_unique() == 1:
+        raise InputError("a table with only one time does not show what the lag counts: pass unit= (--unit)")
+
+
+def catch_up(replay: Replay, window: int) -> None:
+    """Rebuild the checkpoints that a book lacks."""
+    book = replay.journal.book
+    if not book.bookmarks[-1].blobs and not any(
+        (c.ranges["turn"][1], c.run) > book.bookmarks[-1].position for c in book.rows
+    ):
+        raise InputError("the state keeps no forecasts to learn from yet: send the history to a new state")
+    play(replace(replay, today=None, vintage=book.front), Arrivals.none(replay.journal), window)
+
+
+def bring_up_to_date(store: Store) -> None:
+    """`catch_up` on every book that needs it, with the settings that are saved."""
+    manifest, schema = store.manifest, _schema(store.manifest)
+    assert schema is not None
+    settings = Settings().resolved(manifest.settings)
+    for at, book in enumerate(manifest.books.values()):
+        if book.is_behind:
+            journal = Journal(store, book, schema.clock)
+            method = matching.method_for(settings, journal.blank_panel(), at == 0, book, False)
+            catch_up(Replay(journal, method, None, manifest.run, 0, settings.patience), settings.window)
+
+
+def undo(state: FilePath, runs: int = 1) -> list[dict[str, object]]:
+    """Take back the latest runs of a daily job, as if they had never happened.
+
+    The latest 30 can be undone; `inspect` lists them. A run that changed nothing does not count. Undoing a
+    job's first run deletes its state.
+
+    Returns:
+        The runs that were undone: each one's number (`run`), `when` it was, its `source` and its counts.
+    """
+    checks.whole("runs", runs, 1)
+    with opened(state) as store:
+        manifest, earliest = store.manifest, store.earliest_run()
+        possible = manifest.run - earliest + (earliest == 1 and "upgrade" not in manifest.runs[0])
+        if runs > possible:
+            raise InputError(f"{state} can undo {possible} of its runs, not {runs}")
+        undone = [{k: v for k, v in entry.items() if k != "weights"} for entry in manifest.runs[-runs:]]
+        if runs == manifest.run:
+            store.is_discarded = True
+            return undone
+        store.go_back(manifest.run - runs)
+        if not any("..." in str(book.recipe) for book in store.manifest.books.values()):
+            bring_up_to_date(store)  # a function is passed again with the next run, which then does this
+        store.record()
+        return undone

@@ -1,0 +1,65 @@
+"""What a run has to say about its rows."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from hedgerow.daily.arrivals import Arrivals
+from hedgerow.daily.checkpoint import marks_of
+from hedgerow.daily.replay import Replay
+from hedgerow.errors import InputError
+from hedgerow.panel import Panel
+from hedgerow.results.wording import count, listing
+
+_TOO_OLD = (
+    "they are from before the latest {window:,} origins, to which the journal reaches back (window=, "
+    "--window), or are for a time whose outcome is already learned"
+)
+_NOTES = {
+    "too old": ("row", f"Left {{}} empty: {_TOO_OLD}."),
+    "blank": ("row", "Left {} empty: no expert gave a forecast."),
+    "reissued": ("pending row", "Combined {} again, since forecasts have changed."),
+    "changed": ("settled row", "Kept what was issued for {} whose forecasts have changed since."),
+    "revised": ("outcome", "Took the new value of {}."),
+    "too late": ("revised outcome", "Could not relearn {}: the journal does not reach back so far."),
+    "unmatched": ("outcome", "Found no forecast for {}: the state holds none for that series and time."),
+    "expired": ("pending row", "Dropped {} whose outcome never came."),
+}
+
+
+def on_counts(counts: dict[str, int], window: int) -> Iterator[str]:
+    for name, (noun, sentence) in _NOTES.items():
+        if counts.get(name):
+            yield sentence.format(count(counts[name], noun), window=window)
+
+
+def newcomers(replay: Replay, arrivals: Arrivals, experts: set[str]) -> list[str]:
+    """The experts and series that join today, given the `experts` so far."""
+    journal, rows = replay.journal, arrivals.issuing
+    if not experts or replay.today is None:
+        return []
+    joined = {"expert": [name for name in replay.today.experts if name not in experts]}
+    if replay.method.by == "series" and "series" in rows.columns:
+        new = rows.select(unit=pl.col("series").unique()).join(
+            marks_of(journal, journal.book.bookmarks[-1]), "unit", "anti"
+        )
+        joined["series"] = new["unit"].sort().to_list()
+    return [
+        f"The state gains {count(len(names), noun)}: {listing(names)}."
+        for noun, names in joined.items()
+        if names
+    ]
+
+
+def refuse_if_all_empty(arrivals: list[Arrivals], panels: list[Panel], window: int) -> None:
+    """Refuse a table that asks for forecasts and would get none."""
+    if any(len(news.issuing) or len(news.repeats) for news in arrivals):
+        return
+    if too_old := sum(news.counts["too old"] for news in arrivals):
+        raise InputError(
+            f"none of the table's {count(too_old, 'row')} can be combined: {_TOO_OLD.format(window=window)}"
+        )
+    if any(news.counts["blank"] for news in arrivals) and not any(
+        panel.keys["y"].count() for panel in panels
+    ):
+        raise InputError("none of the table's rows can be combined: every forecast is empty")

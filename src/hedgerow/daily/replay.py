@@ -1,0 +1,246 @@
+"""Plays the journal on from a checkpoint, with the day's rows in their places."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from hedgerow.arrays import Flags
+from hedgerow.daily import history, outcomes, pending
+from hedgerow.daily.arrivals import is_honest, unit_of
+from hedgerow.daily.checkpoint import Checkpoint, merged
+from hedgerow.daily.journal import Journal, after, stacked
+from hedgerow.daily.manifest import Position
+from hedgerow.engine.tape import NEVER
+from hedgerow.method import Combination, Method, Wanted
+from hedgerow.method.combination import MAIN
+from hedgerow.method.timing import timed
+from hedgerow.panel import Panel
+from hedgerow.panel.panel import issue_column, outcome_key, present
+from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.ledger import Ledger
+
+UNSORTED = "unsorted"
+STRETCH_ROWS = 1 << 20  # that are played at once, unless one turn has more
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some rows, played.
+
+    Attributes:
+        rows: As in the journal, with what was issued: the pending rows that had an outcome, then the stretch's.
+        combination: Of those rows, as the rule would issue them now.
+        lifetime: The checkpoint's ledger, and the rows that have an outcome but are not due.
+        waiting: The ids of the stretch's rows that stay pending.
+        expired: How many rows were dropped for want of an outcome.
+    """
+
+    checkpoint: Checkpoint
+    rows: pl.DataFrame
+    combination: Combination
+    lifetime: Ledger
+    waiting: pl.Series
+    expired: int
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Attributes:
+    today: The day's panel, which rows with an `at` come from.
+    vintage: See `Arrivals`.
+    """
+
+    journal: Journal
+    method: Method
+    today: Panel | None
+    run: int
+    vintage: int
+    patience: int
+    keep_weights: bool = False
+    threads: int | None = None
+
+    def slabs(self, start: Position, issuing: pl.DataFrame, at_once: bool) -> Iterator[pl.DataFrame]:
+        """The rows after `start`, in order of turn and not too many at a time; at least one table of them."""
+        chunks = [chunk for chunk in self.journal.book.rows if chunk.ranges["turn"][1] >= start[0]]
+        sizes = [
+            (chunk.ranges["turn"][0], chunk.rows) for chunk in chunks if chunk.ranges["turn"][1] > start[0]
+        ]
+        sizes += issuing.group_by("turn").len().rows()
+        turns, counts = np.array(sorted(sizes), np.int64).reshape(-1, 2).T
+        _, firsts = np.unique((np.cumsum(counts) - counts) // STRETCH_ROWS, return_index=True)
+        bounds = [-NEVER, *([] if at_once else np.setdiff1d(turns[firsts], turns[:1]).tolist()), NEVER]
+        chunks = [chunk for chunk in chunks if (chunk.ranges["turn"][1], chunk.run) > start]
+        for low, high in pairwise(bounds):
+            inside = pl.col("turn").is_between(low, high, "left")
+            own = [c for c in chunks if c.ranges["turn"][0] < high and c.ranges["turn"][1] >= low]
+            earlier = (
+                self.journal.rows(own.__contains__, inside & after(start)) if own else self.journal.blank()
+            )
+            yield stacked([earlier.join(issuing, "id", "anti"), issuing.filter(inside)])
+
+    def panel(self, rows: pl.DataFrame) -> Panel:
+        today = self.today
+        panel = self.journal.decoded(rows, [] if today is None else today.experts)
+        if today is None:
+            return panel
+        return replace(panel, place=partial(_place, today, panel, rows["at"]))
+
+    def advance(self, start: Checkpoint, rows: pl.DataFrame, is_last: bool) -> Stretch:
+        """Issue `rows`, and learn what falls due. The last stretch also takes the outcomes that are not due."""
+        journal, method, recipes = self.journal, self.method, self.method.recipes
+        rows = self._honest(rows, start)
+        serial = max(start.serial, int(rows["serial"].to_numpy().max(initial=0)))
+        limit = NEVER if is_last else int(rows[issue_column(rows)].to_numpy().max(initial=-NEVER))
+        opened = [
+            chunk
+            for chunk in start.pending
+            if serial - chunk.ranges["fades"][0] >= self.patience
+            or (chunk.ranges["time"][0] <= limit and pending.may_be_settled(chunk, journal.book.outcomes))
+        ]
+        blank = journal.blank().select(*journal.book.keys, "id", fades="id")
+        waiting = stacked([blank, *map(journal.read, opened)]).drop("lacks", strict=False)
+        facts = outcomes.recorded(journal, pl.concat([waiting["time"], rows["time"]]))
+        values, is_classes = outcomes.current(facts, self.vintage), journal.book.kind == "classes"
+        waiting = outcomes.attached(waiting, values, is_classes).drop("arrived", "released")
+        is_due = pl.col("y").is_not_null() & (pl.col("time") <= limit)
+        due, waiting = waiting.filter(is_due), waiting.filter(~is_due)
+        earlier = due.select("id").join(journal.rows_at("time", due["time"]), "id", maintain_order="left")
+        played = _released(outcomes.attached(stacked([earlier, rows]), values, is_classes), rows)
+        learned = {}
+        for output, one in start.learned.items():
+            places, rounds = pending.recalled(due, output, recipes[output], one.experts.width)
+            learned[output] = replace(one, rows=places, rounds=rounds)
+        panel = self._with_releases(self.panel(played), facts, rows)
+        keeps = self.keep_weights and bool(rows["at"].count())
+        combination = method.run(panel, learned, Wanted(len(due) if keeps else None, True, self.threads))
+        played, is_revised = _with_issued(played, combination)
+        assert combination.learned is not None
+        fades = played["serial"] + combination.keys["horizon"].clip(0)
+        held = pending.remembered(
+            played.select(*blank.drop("fades").columns, "y", fades=fades), combination.learned, recipes
+        )
+        held = stacked([waiting, held])
+        has_faded = serial - pl.col("fades") >= self.patience
+        has_faded &= pl.col("y").is_null() | (serial - pl.col("fades") >= 2 * self.patience)
+        kept = held.filter(~has_faded)
+        chunks = [chunk for chunk in start.pending if chunk not in opened] + pending.written(
+            journal, kept, self.run
+        )
+        is_learned = played["y"].is_not_null().to_numpy().copy()
+        is_learned[combination.learned[MAIN].rows] = False
+        end = replace(
+            start,
+            position=max([start.position, *rows.group_by("turn", "run").len().select("turn", "run").rows()]),
+            serial=serial,
+            pending=chunks,
+            learned={
+                name: replace(one, rows=one.rows[:0], rounds=one.rounds[:0].copy())
+                for name, one in combination.learned.items()
+            },
+            marks=self._marks(start, played.with_columns(fades=fades), len(due), is_learned),
+            last_seen=start.last_seen | self._last_seen(rows, start),
+            is_revised=start.is_revised or is_revised or combination.is_revised,
+        )
+        is_waiting = np.zeros(len(played), bool)
+        is_waiting[combination.learned[MAIN].rows] = True
+        end, lifetime = _scored(end, as_issued(combination, played), is_learned, is_waiting & is_last)
+        expired = len(held.filter(has_faded, pl.col("y").is_null()))
+        return Stretch(end, played, combination, lifetime, kept["id"], expired)
+
+    def _honest(self, rows: pl.DataFrame, start: Checkpoint) -> pl.DataFrame:
+        """Without any row whose forecast would use an outcome that it may not."""
+        if rows.is_empty() or start.marks.is_empty():
+            return rows
+        keys = timed(self.panel(rows.with_columns(y=None)), self.method.lag, self.method.by)
+        return rows.filter(
+            is_honest(keys, start.marks.with_columns(issued=pl.lit(None, pl.Int64)), self.method.by)
+        )
+
+    def _with_releases(self, panel: Panel, facts: pl.DataFrame, rows: pl.DataFrame) -> Panel:
+        """With the values that outcomes had at the day's earlier origins, if any were revised since."""
+        first = rows.filter(pl.col("run") == self.run)["turn"].min()
+        releases = outcomes.in_force(facts, self.vintage).drop_nulls("as_of")
+        if first is None or panel.kind == "classes" or not (releases["as_of"] > first).any():
+            return panel
+        on = outcome_key(panel.keys, panel.kind)
+        releases = releases.select(*on, "y", as_of=pl.col("as_of").clip(pl.lit(first)))
+        return replace(panel, outcomes=releases.unique([*on, "as_of"], keep="last", maintain_order=True))
+
+    def _marks(self, start: Checkpoint, played: pl.DataFrame, due: int, is_learned: Flags) -> pl.DataFrame:
+        is_new = pl.int_range(pl.len()) >= due
+        marks = played.select(
+            unit_of(played, self.method.by),
+            issued=pl.when(is_new).then(issue_column(played)),
+            turn=pl.when(is_new).then("turn"),
+            learned=pl.when(pl.Series(is_learned)).then("time"),
+            serial="serial",
+            fades="fades",
+        )
+        return pl.concat([start.marks, marks]).group_by("unit").max()
+
+    def _last_seen(self, rows: pl.DataFrame, start: Checkpoint) -> dict[str, int]:
+        names, seen = self.journal.book.experts, {}
+        if "who" in rows.columns:
+            seen = dict(rows.select("who", "serial").explode("who").drop_nulls().group_by("who").max().rows())
+        for name in (
+            name for name in rows.columns if name[0] == "x" and name[1:].isdigit() and rows[name].count()
+        ):
+            seen[int(name[1:])] = rows["serial"].filter(rows[name].is_not_null()).max()
+        return {names[k]: max(serial, start.last_seen.get(names[k], 0)) for k, serial in seen.items()}
+
+
+def _place(today: Panel, stretch: Panel, at: pl.Series, row: int, expert: int | None) -> str:
+    if at[row] is None:
+        return stretch.place(row, expert)
+    name = None if expert is None else stretch.experts[expert]
+    return today.place(at[row], today.experts.index(name) if name in today.experts else None)
+
+
+def _released(played: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """An outcome that came late is learned when it came: from the first turn of that run or a later one."""
+    runs = rows.group_by("run").agg(pl.min("turn")).sort("run")
+    turns = np.append(runs["turn"].cum_min(reverse=True).to_numpy(), NEVER - 1)
+    at = np.searchsorted(runs["run"].to_numpy(), played["arrived"].fill_null(0).to_numpy())
+    if at.any():
+        played = played.with_columns(
+            released=pl.max_horizontal("released", pl.when(at > 0).then(pl.Series(turns[at])))
+        )
+    return played.drop("arrived", *["released"] * (not played["released"].count()))
+
+
+def _with_issued(played: pl.DataFrame, combination: Combination) -> tuple[pl.DataFrame, bool]:
+    """With the output of the rows that are issued today; and whether an earlier row's would now differ."""
+    given = combination.columns | ({} if combination.unsorted is None else {UNSORTED: combination.unsorted})
+    now = pl.DataFrame(given, nan_to_null=True)
+    is_today = played["is_issuing"].fill_null(False)
+    before = stacked([played.select(present(played, *given)), now.clear()])
+    is_revised = bool(((now[MAIN] != before[MAIN]) & ~is_today).any())
+    return played.with_columns(now[name].zip_with(is_today, before[name]) for name in given), is_revised
+
+
+def as_issued(combination: Combination, rows: pl.DataFrame) -> Combination:
+    """With the values on record in place of the rule's."""
+    columns = {name: rows[name].to_numpy() for name in combination.columns}
+    unsorted = None if combination.unsorted is None else rows[UNSORTED].fill_null(rows[MAIN]).to_numpy()
+    return replace(combination, columns=columns, unsorted=unsorted)
+
+
+def _scored(
+    end: Checkpoint, issued: Combination, is_learned: Flags, is_undue: Flags
+) -> tuple[Checkpoint, Ledger]:
+    """The checkpoint with the learned rows entered; and its ledger with the rows that are not due as well."""
+    learned = Evaluation(issued.take(np.flatnonzero(is_learned)))
+    ledger, current = merged(end.ledger, end.current, learned.ledger, issued.current, issued.streams)
+    end = replace(
+        end, ledger=ledger, current=current, history=history.added(end.history, history.by_time(learned))
+    )
+    rest = np.flatnonzero(is_undue & issued.keys["y"].is_not_null().to_numpy())
+    if not len(rest):
+        return replace(end, unlearned=None), ledger
+    undue = Evaluation(issued.take(rest))
+    lifetime, _ = merged(ledger, current, undue.ledger, issued.current, issued.streams)
+    return replace(end, unlearned=history.by_time(undue)), lifetime

@@ -1,0 +1,241 @@
+"""After each repair, later forecasts equal those of a job that never had the mishap."""
+
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from tables.panels import EXPERTS, SHAPES, Shape, answers, deliveries, dressed, revised_releases, steps
+
+import hedgerow as hr
+
+MISHAP = 5  # the day, counting from 0
+KINDS = ["intervals", "no origins", "quantiles", "all"]
+
+
+class Job:
+    """Each day brings its forecasts, and the outcomes that have just become known in a second table."""
+
+    def __init__(self, state, name, rule=None, **options):
+        self.shape, self.state = SHAPES[name], state
+        self.table = steps(self.shape, 11)
+        self.options = self.shape.options | {"rule": rule} | options
+        self.days = list(deliveries(self.shape, self.table, "second table"))
+
+    def feed(self, rows, outcomes=None, **options):
+        return hr.combine(rows, state=self.state, outcomes=outcomes, **self.options | options)
+
+    def run(self, days, **options):
+        return answers(*(self.feed(*day, **options).table for day in self.days[days]))
+
+    def check_later_days(self, start=MISHAP + 1, **options):
+        found = self.run(slice(start, None), **options)
+        expected = answers(hr.combine(dressed(self.shape, self.table), **self.options | options).table)
+        keys = found.select(pl.exclude("^combined.*$"))
+        assert_frame_equal(found, answers(expected.join(keys, keys.columns, "semi")), rel_tol=1e-9)
+        assert len(found) == len(self.table.filter(pl.col("origin") >= 2 + start))
+
+
+@pytest.fixture(params=KINDS)
+def job(request, tmp_path):
+    job = Job(tmp_path / "model.npz", request.param)
+    job.run(slice(MISHAP))
+    return job
+
+
+def times_1000(rows):
+    return rows.with_columns(pl.selectors.by_name(*EXPERTS, "forecast", require_all=False) * 1000)
+
+
+def test_a_corrected_file_is_combined_again(job):
+    rows, outcomes = job.days[MISHAP]
+    wrong = job.feed(times_1000(rows), outcomes).table
+    right = job.feed(rows, outcomes)
+    assert right.summary.state["reissued"] == len(right.table)
+    assert right.table["combined"].max() < 50 < wrong["combined"].min()
+    job.check_later_days(MISHAP)
+
+
+def test_a_late_model_is_added_to_its_pending_rows(job):
+    rows, outcomes = job.days[MISHAP]
+    is_long = "expert" in rows.columns
+    job.feed(rows.filter(pl.col("expert") != "a") if is_long else rows.drop("a"), outcomes)
+    late = job.feed(rows.filter(expert="a") if is_long else rows.drop("b", "c", "d"))
+    assert late.summary.state["reissued"] > 0
+    job.check_later_days(MISHAP)
+
+
+@pytest.mark.parametrize("days_later", [0, 2])
+def test_a_revised_outcome_is_learned_again(job, days_later):
+    rows, outcomes = job.days[MISHAP]
+    job.feed(rows, outcomes.with_columns(pl.col("y") * 0.75))
+    job.run(slice(MISHAP + 1, MISHAP + 1 + days_later))
+    assert job.feed(outcomes).summary.state["revised"] == len(outcomes)
+    job.check_later_days(MISHAP + 1 + days_later)
+
+
+def test_future_rows_that_held_zero_do_no_harm(job):
+    for rows, outcomes in job.days[MISHAP : MISHAP + 2]:
+        job.feed(outcomes)
+        job.feed(rows.with_columns(y=0.0))
+    job.check_later_days(MISHAP + 2)
+
+
+@pytest.mark.parametrize("rule", ["auto", "mlpoly"])
+def test_a_file_dated_far_ahead_does_no_harm(rule, tmp_path):
+    job = Job(tmp_path / "model.npz", "intervals", rule)
+    job.run(slice(MISHAP))
+    job.feed(job.days[MISHAP][0].with_columns(pl.col("origin", "time") + 9862))
+    job.check_later_days(MISHAP)
+
+
+def test_a_missed_day_is_played_in_its_place(job):
+    job.feed(job.days[MISHAP][1])
+    job.run(slice(MISHAP + 1, MISHAP + 2))
+    late = answers(job.feed(job.days[MISHAP][0]).table)
+    assert len(late) == len(answers(job.feed(*job.days[MISHAP]).table)) > 0
+    job.check_later_days(MISHAP + 2)
+
+
+@pytest.mark.parametrize("runs", [1, 3])
+def test_undo_takes_runs_back(job, runs):
+    before = hr.inspect(job.state)
+    for rows, outcomes in job.days[MISHAP : MISHAP + runs]:
+        job.feed(times_1000(rows), outcomes.with_columns(pl.col("y") + 9))
+    assert [run["run"] for run in hr.undo(job.state, runs)] == [MISHAP + 1 + n for n in range(runs)]
+    after = hr.inspect(job.state)
+    assert_frame_equal(after.pending, before.pending)
+    assert_frame_equal(after.weights, before.weights, rel_tol=1e-9)
+    job.check_later_days(MISHAP)
+
+
+def test_undo_reaches_past_a_journal_that_has_moved_on(tmp_path):
+    job = Job(tmp_path / "model.npz", "overlapping")
+    job.run(slice(None), window=2)
+    with pytest.raises(hr.InputError, match="can undo 10 of its runs, not 11"):
+        hr.undo(job.state, 11)
+    hr.undo(job.state, 7)
+    job.check_later_days(3)
+    hr.undo(job.state, 10)
+    assert not job.state.exists()
+
+
+@pytest.mark.parametrize("days_unnoticed", [0, 2])
+def test_a_renamed_expert_goes_on(days_unnoticed, tmp_path):
+    job = Job(tmp_path / "model.npz", "overlapping")
+    job.run(slice(MISHAP))
+    job.days = [(rows.rename({"a": "a2"}), outcomes) for rows, outcomes in job.days]
+    job.run(slice(MISHAP, MISHAP + days_unnoticed))
+    found = job.run(slice(MISHAP + days_unnoticed, None), rename={"a": "a2"})
+    expected = hr.combine(job.table).table.filter(pl.col("origin") >= found["origin"].min())
+    assert_frame_equal(found, answers(expected), rel_tol=1e-9)
+    assert hr.inspect(job.state).experts == ["a2", "b", "c", "d"]
+    with pytest.raises(hr.InputError, match="'z', which is not one of the state's experts"):
+        job.feed(*job.days[-1], rename={"z": "zz"})
+
+
+@pytest.mark.parametrize("change", [{"rule": "boa"}, {"loss": "absolute"}, {"prior": {"b": 9.0}}])
+def test_it_relearns_on_request(change, tmp_path):
+    job = Job(tmp_path / "model.npz", "overlapping", "mlpoly")
+    issued = job.run(slice(MISHAP))
+    with pytest.raises(hr.StateError, match="relearn=True"):
+        job.feed(*job.days[MISHAP], **change)
+    job.feed(*job.days[MISHAP], relearn=True, **change)
+    job.check_later_days(MISHAP, **change)
+    assert_frame_equal(job.run(slice(MISHAP), **change), issued)
+
+
+def test_a_new_edition_of_the_default_rebuilds_its_checkpoint(job, monkeypatch):
+    monkeypatch.setattr(hr.Auto, "edition", hr.Auto.edition + 1)
+    job.check_later_days(MISHAP)
+
+
+def test_a_new_edition_beyond_the_journal_starts_from_the_weights(tmp_path, monkeypatch):
+    y = np.sin(np.arange(61.0))
+    table = pl.DataFrame({"time": np.arange(61), "y": y, "a": y + 0.01, "b": y + 1, "c": y + 2})
+    before = hr.combine(table[:60], state=tmp_path / "model.npz", window=2)
+    monkeypatch.setattr(hr.Auto, "edition", hr.Auto.edition + 1)
+    after = hr.combine(table[60], state=tmp_path / "model.npz")
+    assert after.weights["a"][0] > 0.8 * before.weights["a"][-1] > 0.6
+    assert after.certificate.rounds == 61
+    assert after.certificate.regret <= after.certificate.bound
+
+
+def test_a_level_added_to_a_pending_forecast_is_sorted_in(tmp_path):
+    rows = pl.DataFrame({"time": 1, "quantile": [0.1, 0.5], "a": [5.0, 6.0]})
+    hr.combine(rows[0], state=tmp_path / "model.npz")
+    again = hr.combine(rows.with_columns(a=pl.Series([2.0, 1.0])), state=tmp_path / "model.npz")
+    assert again.table["combined"].to_list() == [1, 2]
+
+
+@pytest.mark.parametrize(("rule", "sees_the_future"), [("auto", False), ("auto", True), ("hedge", False)])
+def test_releases_day_by_day_equal_a_back_test(rule, sees_the_future, tmp_path):
+    table = steps(Shape(origins=12), 2)
+    releases, state = revised_releases(table, 2), tmp_path / "model.npz"
+    days = [
+        hr.combine(
+            table.filter(pl.col("origin").is_between(first, last)).drop("y"),
+            rule,
+            outcomes=releases if sees_the_future else releases.filter(pl.col("as_of") <= last),
+            state=state,
+        ).table
+        for first, last in [(2, 6), (7, 7), (8, 8), (9, 11), (12, 12), (13, 13)]
+    ]
+    expected = hr.combine(table.drop("y"), rule, outcomes=releases).table
+    assert_frame_equal(answers(*days), answers(expected), rel_tol=1e-9)
+
+
+@pytest.mark.parametrize("rule", ["auto", "hedge"])
+def test_the_certificate_is_about_what_was_issued(rule, tmp_path):
+    job = Job(tmp_path / "model.npz", "overlapping", rule)
+    days = [
+        job.feed(rows, None if y is None else y.with_columns(pl.col("y") + 4)).table for rows, y in job.days
+    ]
+    outcomes = job.table.unique(["series", "time"]).select("series", "time", "y")
+    certificate = job.feed(outcomes).certificate
+    rows = (
+        pl.concat(days).join(outcomes, ["series", "time"]).with_columns(h=pl.col("time") - pl.col("origin"))
+    )
+    loss = (pl.col("combined") - pl.col("y")) ** 2
+    regrets = rows.group_by("series", "h").agg(
+        (loss - (pl.col(e) - pl.col("y")) ** 2).sum().alias(e) for e in EXPERTS
+    )
+    assert certificate.rounds == len(rows)
+    assert certificate.regrets == pytest.approx(regrets.select(EXPERTS).sum().row(0, named=True))
+    assert certificate.regret == pytest.approx(regrets.select(pl.max_horizontal(EXPERTS).sum()).item())
+    assert certificate.regret <= certificate.bound
+    assert certificate.revision_cost > 0
+
+
+def test_a_run_scores_the_rows_that_it_settles(tmp_path):
+    job = Job(tmp_path / "model.npz", "overlapping")
+    issued = job.run(slice(MISHAP))
+    today = job.feed(*job.days[MISHAP])
+    settled = issued.join(job.days[MISHAP][1], ["series", "time"])
+    assert today.summary.scores["combined"] == pytest.approx(
+        ((settled["combined"] - settled["y"]) ** 2).mean() ** 0.5
+    )
+    assert len(today.weights) == len(today.table)
+
+
+def test_retired_series_and_experts_expire(tmp_path):
+    table = steps(Shape(origins=30, horizons=(1,)), 0).with_columns(b=pl.when(pl.col("origin") < 8).then("b"))
+    table = table.filter((pl.col("series") != "s0") | (pl.col("origin") < 8))
+    for first in range(2, 32, 3):
+        rows = table.filter(pl.col("origin").is_between(first, first + 2))
+        result = hr.combine(
+            rows.drop(["b"] * (first > 7)), state=tmp_path / "model.npz", window=3, patience=6
+        )
+    state = hr.inspect(tmp_path / "model.npz")
+    assert state.experts == ["a", "c", "d"]
+    assert set(state.weights["series"]) == {"s1", "s2"}
+    assert result.certificate.regret <= result.certificate.bound
+
+
+def test_a_daily_result_pickles_and_applies_without_remembering(job):
+    result = pickle.loads(pickle.dumps(job.feed(*job.days[MISHAP])))
+    saved, (rows, outcomes) = job.state.read_bytes(), job.days[MISHAP + 1]
+    applied = result.apply(rows, outcomes=outcomes).table
+    assert job.state.read_bytes() == saved
+    assert_frame_equal(applied, job.feed(rows, outcomes).table)
