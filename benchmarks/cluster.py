@@ -24,7 +24,7 @@ from distributed import Client, LocalCluster
 
 import hedgerow as hr
 from hedgerow.integrations.dask import combine_folder
-from hedgerow.tables.settings import Settings
+from hedgerow.method import Settings
 
 EXPERTS = 20
 TIMES = 1000

@@ -68,9 +68,9 @@ def combine(
     if hasattr(table, "__dask_graph__"):
         if state is not None:
             raise InputError("a state cannot be kept for a Dask table: pass each day's rows as a local table")
-        from hedgerow.integrations.dask import combine_frame
+        from hedgerow.integrations.dask import DaskResult
 
-        return combine_frame(table, settings, reading)  # type: ignore[return-value]
+        return DaskResult(table, settings, reading)  # type: ignore[return-value]
     with combining(table, settings, state, keep_weights, threads, reading) as result:
         return result
 

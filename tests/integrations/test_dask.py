@@ -13,6 +13,7 @@ import hedgerow as hr
 from hedgerow.cli import main
 from hedgerow.errors import InputError
 from hedgerow.files import read_table
+from hedgerow.panel.units import sampled_rows
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -141,6 +142,12 @@ CASES = {
     "sparse": (sparse, {}),
     "times as index": (lambda: steps().set_index("time"), {}),
     "two ids": (lambda: groups().astype({"series": "category"}), {"series": ["series", "region"]}),
+    "scales, weights and context": (
+        lambda: long().assign(
+            size=lambda t: t["time"].dt.day, price=2.0, day=lambda t: t["time"].dt.day_name()
+        ),
+        {"scale": "size", "weight": "price", "context": ["day"]},
+    ),
     "another rule": (panel, {"rule": "mlpoly"}),
 }
 
@@ -196,6 +203,30 @@ def test_roles_rest_on_rows_far_down_the_table():
     local = hr.combine(table, rule="mlpoly")
     assert local.summary.roles["ignored"] == ["n", "note"]
     assert_same(hr.combine(spread(table), rule="mlpoly"), local)
+
+
+def test_what_a_sample_lacks_is_still_read_as_it_is_locally():
+    """One row has a time off the weekly step, and only one a horizon of 1, which a last row then gets."""
+    table = panel(series=30, times=2000, horizons=[2])
+    table["time"], table["origin"] = (
+        pd.Timestamp(0) + 7 * (table[n] - table["time"].min()) for n in ("time", "origin")
+    )
+    unseen = np.setdiff1d(np.arange(40_000, 59_000), sampled_rows(len(table)))
+    table.loc[unseen[0], "time"] += pd.Timedelta("1D")
+    table.loc[unseen[9], "time"] -= pd.Timedelta("7D")
+    table.loc[[unseen[9], 1999], "y"] = np.nan
+    table.loc[1999, "origin"] = pd.NaT
+    assert_same(hr.combine(spread(table), rule="mlpoly"), hr.combine(table, rule="mlpoly"))
+
+
+def test_outcomes_that_match_no_time_or_only_a_few_series():
+    table = steps().drop(columns="y")
+    known = pd.DataFrame(
+        {"series": [f"s{i}" for i in range(5, 50)], "time": pd.Timestamp("2030-01-01"), "y": 1.0}
+    )
+    ours = hr.combine(spread(table), outcomes=spread(known))
+    assert "nothing is learned" in ours.summary.notes[0]
+    assert_same(ours, hr.combine(table, outcomes=known))
 
 
 @pytest.mark.parametrize("is_spread", [False, True])
@@ -330,7 +361,7 @@ def test_a_worker_killed_mid_run(cluster, tmp_path):
         """The first worker to finish playing a piece dies, with the pieces that it holds."""
 
         def transition(self, key, start, finish, **_):
-            if str(key).startswith("play") and finish == "memory":
+            if str(key).startswith("_played") and finish == "memory":
                 try:
                     mark.touch(exist_ok=False)
                 except FileExistsError:

@@ -1,7 +1,7 @@
 """Combines a table that is spread over a Dask cluster, by running the local code on pieces of it.
 
-`survey` settles what is inferred from the whole table; `exchange` brings each series' rows into one piece;
-`pieces` plays them; `job` orders these steps; `frames` and `folders` are the two ways in and out.
+`survey` gets the schema; `pieces` brings each series' rows together; `job` gives the pieces to
+`Method.run_pieces`; `frames` and `folders` are the two ways in and out.
 """
 
 from hedgerow.errors import require
@@ -9,6 +9,6 @@ from hedgerow.errors import require
 require("dask.dataframe", "dask")
 
 from hedgerow.integrations.dask.folders import combine_folder  # noqa: E402
-from hedgerow.integrations.dask.frames import DaskResult, combine_frame  # noqa: E402
+from hedgerow.integrations.dask.frames import DaskResult  # noqa: E402
 
-__all__ = ["DaskResult", "combine_folder", "combine_frame"]
+__all__ = ["DaskResult", "combine_folder"]

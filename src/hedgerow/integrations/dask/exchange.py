@@ -12,24 +12,27 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 from dask.dataframe.dispatch import concat
-from numpy.typing import NDArray
+from dask.delayed import Delayed
+
+from hedgerow.arrays import Ints
+from hedgerow.panel import NativeTable
 
 _FAN_IN = 8
 
 
 @dataclass(frozen=True)
-class Rows:
+class Batch:
     """Some rows as a pandas or Polars `frame`, and the `numbers` that they have in the whole table."""
 
-    frame: Any
-    numbers: NDArray[np.int64]
+    frame: NativeTable
+    numbers: Ints
 
     @classmethod
-    def starting(cls, frame: Any, start: int) -> "Rows":
+    def starting(cls, frame: NativeTable, start: int) -> "Batch":
         return cls(frame, np.arange(start, start + len(frame)))
 
     @classmethod
-    def joined(cls, several: Sequence["Rows"]) -> "Rows":
+    def joined(cls, several: Sequence["Batch"]) -> "Batch":
         """In the order of the whole table. Empty frames have no say in the types of columns."""
         several = sorted((rows for rows in several if len(rows.numbers)), key=_first) or several[:1]
         frames = [rows.frame for rows in several]
@@ -38,9 +41,9 @@ class Rows:
         whole = cls(frame, np.concatenate([rows.numbers for rows in several]))
         return whole.take(np.argsort(whole.numbers)) if (np.diff(whole.numbers) < 0).any() else whole
 
-    def take(self, positions: NDArray[Any]) -> "Rows":
+    def take(self, positions: Ints) -> "Batch":
         frame = self.frame[positions] if isinstance(self.frame, pl.DataFrame) else self.frame.take(positions)
-        return Rows(frame, self.numbers[positions])
+        return Batch(frame, self.numbers[positions])
 
     def __sizeof__(self) -> int:
         """Workers go by this when they decide what to move to disk."""
@@ -49,41 +52,41 @@ class Rows:
         return int(size) + self.numbers.nbytes
 
 
-def _first(rows: Rows) -> int:
+def _first(rows: Batch) -> int:
     return int(rows.numbers[0])
 
 
-def shared(value: Any) -> Any:
+def shared(value: object) -> Delayed:
     """A value that many tasks take, put in the graph once."""
     return dask.delayed(value, traverse=False)
 
 
-def reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+def reduced(merge: Callable[[list[Any]], Any], parts: list[Delayed]) -> Delayed:
     """Merge in a tree, in order, so that no worker holds every part."""
     while len(parts) > 1:
         parts = [dask.delayed(merge)(parts[at : at + _FAN_IN]) for at in range(0, len(parts), _FAN_IN)]
     return parts[0]
 
 
-def addressed(rows: Rows, destinations: NDArray[Any]) -> Any:
+def addressed(rows: Batch, destinations: Ints) -> NativeTable:
     """One parcel for each destination that some of the rows have."""
     order = np.argsort(destinations, kind="stable")
     to, starts = np.unique(destinations[order], return_index=True)
     return parcels(to, [pickle.dumps(rows.take(group), 5) for group in np.split(order, starts)[1:]])
 
 
-def parcels(to: Any = (), contents: Sequence[bytes] = ()) -> Any:
+def parcels(to: Ints | Sequence[int] = (), contents: Sequence[bytes] = ()) -> NativeTable:
     """Rows travel as bytes, so that Dask's shuffle changes neither their types nor their index."""
     packed = pd.arrays.ArrowExtensionArray(pa.array(contents, pa.large_binary()))
     return pd.DataFrame({"to": np.asarray(to, np.int64), "contents": packed})
 
 
-def delivered(posted: list[Any], count: int) -> list[Any]:
-    """From tasks that give parcels, a task for each destination that gives its `Rows`, or None."""
+def delivered(posted: list[Delayed], count: int) -> list[Delayed]:
+    """From tasks that give parcels, a task for each destination that gives its `Batch`, or None."""
     post = dd.from_delayed(posted, meta=parcels(), verify_meta=False)
     sorted_post = post.set_index("to", divisions=list(range(count + 1)))
     return [dask.delayed(_unpacked)(arrived) for arrived in sorted_post.to_delayed()]
 
 
-def _unpacked(arrived: Any) -> Rows | None:
-    return Rows.joined([pickle.loads(parcel) for parcel in arrived["contents"]]) if len(arrived) else None
+def _unpacked(arrived: NativeTable) -> Batch | None:
+    return Batch.joined([pickle.loads(parcel) for parcel in arrived["contents"]]) if len(arrived) else None

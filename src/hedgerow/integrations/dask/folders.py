@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import shutil
-from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,16 +19,16 @@ from hedgerow.errors import HedgerowError, InputError, require
 from hedgerow.files import write_table
 from hedgerow.files.columnar import folder_columns, parquet_files
 from hedgerow.files.formats import format_of
-from hedgerow.files.loaded import Reading, refusing_damage
+from hedgerow.files.loaded import Reading, among_files, counted, refusing_damage
 from hedgerow.files.typed import typed_columns
-from hedgerow.integrations.dask.exchange import Rows, shared
+from hedgerow.integrations.dask.exchange import Batch, shared
 from hedgerow.integrations.dask.job import Job
+from hedgerow.integrations.dask.pieces import PIECE_BYTES
 from hedgerow.integrations.dask.sources import Source
-from hedgerow.integrations.dask.survey import PIECE_BYTES
+from hedgerow.method import Settings
+from hedgerow.panel.options import Options
 from hedgerow.panel.table import Table
-from hedgerow.tables.entry import how_to_read
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.summary import Summary
+from hedgerow.results.summary import Summary
 
 _PART = re.compile(r"part-\d{6}\.parquet")
 
@@ -41,7 +40,7 @@ def combine_folder(
 
     `output` becomes a folder of Parquet files, in the input's order, once all of them are written.
     """
-    reading = Reading(is_id=how_to_read(settings.resolved(None), None, options)[0].is_id)
+    reading = Options.of({**options, "by": settings.resolved(None).group_column}).files._replace(decimal=None)
     outcomes = options.get("outcomes")
     target = None if output is None else _target(output, [table, outcomes or table])
     source = _source(table, reading)
@@ -51,14 +50,13 @@ def combine_folder(
         job = Job(source, settings, options)
         if target is None:
             return replace(job.summary, notes=[*job.summary.notes, "To keep the forecasts, add -o FOLDER."])
-        summary = job.summary
         with _replacing(target) as scratch:
             tasks = enumerate(job.output())
             parts = {scratch / f"part-{at:06}.parquet": rows for at, rows in tasks if job.lengths[at]}
             dask.compute(*(dask.delayed(_write)(rows, path) for path, rows in parts.items()))
             for stray in set(scratch.iterdir()) - parts.keys():  # left by a worker that died
                 stray.unlink()
-        return summary
+        return job.summary
 
 
 @contextmanager
@@ -110,9 +108,8 @@ def _source(name: str, reading: Reading) -> Source:
         for at, path in enumerate(paths)
         for start in range(0, max(heights[at], 1), step)
     ]
-    return Source(
-        partitions, Table(blank, name, partial(_place, names, [0, *accumulate(heights)])), files=True
-    )
+    place = partial(among_files, [partial(counted, 1, own) for own in names], [0, *accumulate(heights)])
+    return Source(partitions, Table(blank, name, place), files=True)
 
 
 def _scan(path: Path) -> pl.LazyFrame:
@@ -126,7 +123,9 @@ def _footer(path: Path, name: str) -> tuple[pl.DataFrame, int]:
         ).collect().item()
 
 
-def _read(path: Path, name: str, start: int, rows: int, keys: list[pl.Series], blank: pl.DataFrame) -> Any:
+def _read(
+    path: Path, name: str, start: int, rows: int, keys: list[pl.Series], blank: pl.DataFrame
+) -> pl.DataFrame:
     if not path.exists():
         raise InputError(f"a worker cannot find {path}: every worker must see the files at the same path")
     with refusing_damage(name, "a Parquet file"):
@@ -134,12 +133,7 @@ def _read(path: Path, name: str, start: int, rows: int, keys: list[pl.Series], b
         return pl.concat([blank, frame], how="diagonal_relaxed")
 
 
-def _place(names: list[str], starts: list[int], row: int) -> str:
-    at = bisect_right(starts, row) - 1
-    return f"row {row - starts[at] + 1} of {names[at]}"
-
-
-def _write(rows: Rows, path: Path) -> None:
+def _write(rows: Batch, path: Path) -> None:
     write_table(rows.frame, path)
 
 

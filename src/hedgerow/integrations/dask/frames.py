@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
 
 import dask
 import dask.dataframe as dd
 import pandas as pd
+from dask.delayed import Delayed
 
 from hedgerow.certificate import Certificate
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import Reading
-from hedgerow.integrations.dask.exchange import Rows, shared
+from hedgerow.integrations.dask.exchange import Batch, shared
 from hedgerow.integrations.dask.job import Job
 from hedgerow.integrations.dask.sources import Source
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.summary import Summary
+from hedgerow.method import Settings
+from hedgerow.panel import NativeTable
+from hedgerow.results.summary import Summary
 
 
 class DaskResult:
@@ -27,12 +28,14 @@ class DaskResult:
         scores, current_weights: pandas tables.
     """
 
-    def __init__(self, table: Any, settings: Settings, reading: Mapping[str, Any]) -> None:
+    def __init__(self, table: object, settings: Settings, reading: Mapping[str, object]) -> None:
+        if not isinstance(table, dd.DataFrame):
+            raise InputError(f"the table must be a Dask data frame, not a Dask {type(table).__name__}")
         self._input, self._source = table, Source.of(table, Reading(), "the table")
         self._job = Job(self._source, settings, reading)
 
     @cached_property
-    def table(self) -> Any:
+    def table(self) -> NativeTable:
         answer, job = self._job.blank, self._job
         blank = answer.beside(self._input._meta)
         is_renumbered = answer.rows is not None and not {*answer.kept} & {*self._source.blank.index_names()}
@@ -42,22 +45,21 @@ class DaskResult:
         return _frame(tasks, blank, None if is_renumbered else self._input.divisions)
 
     @cached_property
-    def weights(self) -> Any:
+    def weights(self) -> NativeTable:
         """A lazy Dask frame. Each series lies in one partition, so rows are not in the input's order."""
-        tasks = self._job.weights()
-        return _frame(tasks, tasks[0].head(0).compute(), None)
+        return _frame(self._job.weights(), self._job.weights(1)[0].head(0).compute(), None)
 
     @cached_property
-    def current_weights(self) -> Any:
-        return self._source.blank.native(self._job.view.current_weights)
+    def current_weights(self) -> NativeTable:
+        return self._source.blank.native(self._job.findings.weights)
 
     @cached_property
-    def scores(self) -> Any:
-        return self._source.blank.native(self._job.view.scores)
+    def scores(self) -> NativeTable:
+        return self._source.blank.native(self._job.findings.scores)
 
     @property
     def certificate(self) -> Certificate:
-        return self._job.view.certificate
+        return self._job.findings.certificate
 
     @property
     def summary(self) -> Summary:
@@ -70,19 +72,12 @@ class DaskResult:
         return f"<DaskResult: {self.summary.verdict}>"
 
 
-def combine_frame(table: Any, settings: Settings, reading: Mapping[str, Any]) -> DaskResult:
-    """Combine a Dask data frame on the current scheduler. `reading` is as for `combine`."""
-    if not isinstance(table, dd.DataFrame):
-        raise InputError(f"the table must be a Dask data frame, not a Dask {type(table).__name__}")
-    return DaskResult(table, settings, reading)
-
-
-def _partition(rows: Rows | None, start: int | None, blank: Any) -> Any:
+def _partition(rows: Batch | None, start: int | None, blank: NativeTable) -> NativeTable:
     if rows is None:
         return blank
     return rows.frame if start is None else rows.frame.set_axis(pd.RangeIndex(start, start + len(rows.frame)))
 
 
-def _frame(tasks: list[Any], blank: Any, divisions: Any) -> Any:
+def _frame(tasks: list[Delayed], blank: NativeTable, divisions: tuple[object, ...] | None) -> NativeTable:
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_delayed(tasks, meta=blank, divisions=divisions, verify_meta=False)

@@ -1,134 +1,193 @@
-"""The steps of combining on a cluster, in their order."""
+"""A back-test whose pieces, each holding whole series, are with the workers."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import dask
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
 
-from hedgerow.default import Auto
-from hedgerow.files.loaded import Reading
-from hedgerow.integrations.dask.exchange import Rows, delivered, reduced, shared
-from hedgerow.integrations.dask.findings import Findings, WholeView
-from hedgerow.integrations.dask.pieces import (
-    Census,
-    Played,
-    Player,
-    finished,
-    folded_pools,
-    homes,
-    merged_pools,
-    post_home,
-)
-from hedgerow.integrations.dask.sources import Answer, Source
-from hedgerow.integrations.dask.survey import Survey, survey
-from hedgerow.panel import Panel
-from hedgerow.panel.times import Timekeeper
-from hedgerow.tables.entry import how_to_read
-from hedgerow.tables.roster import check_prior
-from hedgerow.tables.settings import Settings
-from hedgerow.tables.summary import Summary, summarise
+from hedgerow.arrays import Ints
+from hedgerow.integrations.dask.exchange import Batch, addressed, delivered, reduced, shared
+from hedgerow.integrations.dask.pieces import in_place, regrouped
+from hedgerow.integrations.dask.sources import Answer, Excerpt, Source, as_table
+from hedgerow.integrations.dask.survey import Scan, survey
+from hedgerow.method import Combination, Settings, Tasks, Wanted
+from hedgerow.method.progress import Progress
+from hedgerow.panel import Intake, NativeTable, Panel, Schema, values
+from hedgerow.panel.guessing import noting_no_outcomes
+from hedgerow.panel.layouts import parse, read_with
+from hedgerow.panel.options import Options
+from hedgerow.results.evaluation import Evaluation
+from hedgerow.results.findings import Findings
+from hedgerow.results.summary import summarise
+from hedgerow.results.weights import row_weights
+
+Value = TypeVar("Value")
+Piece = Sequence[Batch | None]  # some series' rows in the table, and in any second table
+_THREADS = 1  # Dask already runs a task on each of a worker's threads
+
+
+class ClusterTasks(Tasks):
+    """Steps become Dask's delayed calls. A plain value that many take goes into the graph once."""
+
+    def __init__(self) -> None:
+        self._shared: dict[int, Delayed] = {}
+
+    def call(self, step: Callable[..., Value], *args: Any, **named: Any) -> Any:
+        given = [a if isinstance(a, Delayed) else self._shared.setdefault(id(a), shared(a)) for a in args]
+        return dask.delayed(step)(*given, **named)
+
+    def merge(self, merged: Callable[[Sequence[Value]], Value], values: Sequence[Any]) -> Any:
+        return reduced(merged, list(values))
+
+    def fetch(self, value: Any) -> Any:
+        return value.compute()
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads any piece as its rows read within the whole `tables`."""
+
+    schema: Schema
+    tables: list[Excerpt]
+
+    def read(self, piece: Piece) -> Intake:
+        table, *second = map(Excerpt.of, self.tables, piece)
+        return read_with(self.schema, table, next(iter(second), None))
+
+    def shortest(self, piece: Piece) -> pl.Series:
+        keys = parse(self.schema, self.tables[0].of(piece[0]), None).keys
+        return self.schema.clock.horizon(keys["origin"], keys["time"]).unique()
 
 
 class Job:
     """A table, combined. Its pieces and their answers stay with the workers for as long as this lives.
 
     Attributes:
-        view: The findings of all pieces.
         lengths: The rows of output in each partition.
         blank: An answer with no rows, and the output's columns.
     """
 
-    def __init__(self, table: Source, settings: Settings, reading: Mapping[str, Any]) -> None:
-        self._settings = settings = settings.resolved(None)
-        columns, options = how_to_read(settings, None, reading)
-        outcomes = options.get("outcomes")
-        if outcomes is not None:
-            files = Reading(None, None, options.get("decimal"), options.get("encoding"), columns.is_id)
-            outcomes = Source.of(outcomes, files, "the table of outcomes")
-        keeper = Timekeeper(None, options.get("unit"), options.get("dayfirst"))
-        self._survey = found = survey(table, outcomes, columns, keeper, settings.by)
-        self._intake = found.intake()
-        parts = list(self._intake.parts.values())
-        check_prior(settings.prior, {name for part in parts for name in part.experts})
-        method = settings.method(parts[0], True, None)
+    def __init__(self, table: Source, settings: Settings, reading: Mapping[str, object]) -> None:
+        settings = settings.resolved(None)
+        options, scans = Options.of({**reading, "by": settings.group_column}), [Scan.of(table)]
+        if (second := reading.get("outcomes")) is not None:
+            scans.append(
+                Scan.of(Source.of(second, options.files._replace(sheet=None), "the table of outcomes"))
+            )
+        schema, keys, has_whole_series = survey(scans, options)
+        reader = Reader(schema, [scan.whole for scan in scans])
+        self._methods = settings.methods(reader.read([scans[0].glance.take(np.arange(1))]).panels)
+        self._stays = has_whole_series and settings.by == "series" and second is None
+        self._pieces = in_place(scans[0]) if self._stays else regrouped(scans, schema, keys, settings.by)
+        if "origin" in keys.columns and keys["origin"].has_nulls():  # a sample may lack the shortest horizon
+            horizons = pl.concat(dask.compute(*map(shared(reader).shortest, self._pieces.values())))
+            schema = replace(schema, shortest=min(horizons.drop_nulls(), default=schema.shortest))
+        read = shared(replace(reader, schema=schema)).read
+        self._intakes = [read(piece) for piece in self._pieces.values()]
 
-        self._pieces = _pieces(found)
-        self._player = Player(found.reader, settings)
-        self._pools: Any = {}
-        self._take_census(parts[0])
-        if isinstance(method.rule, Auto) and method.rule.pool and not found.reader.clock.counts_rows:
-            sums = reduced(merged_pools, self._each(Player.scout))
-            (self._pools,) = dask.persist(dask.delayed(folded_pools)(sums))
-        self._played = dask.persist(*self._each(Player.play, self._pools))
-
-        self._starts = found.samplers[0].starts
-        starts = shared(self._starts)
-        pairs = zip(self._pieces, self._played, strict=True)
-        briefs = dask.compute(*(dask.delayed(_brief)(rows, played, starts) for (rows, _), played in pairs))
-        self._filled = [at for at, brief in enumerate(briefs) if brief]
-        findings, blanks, lengths = zip(*(briefs[at] for at in self._filled), strict=True)
-        self.view = WholeView(findings, parts[0], method, found.reader.clock)
+        self._starts = shared(scans[0].starts)
+        runs = [self._run(name, self._intakes, None) for name in self._methods]
+        played = list(map(dask.delayed(_played), self._pieces.values(), self._intakes, *runs))
+        self._played = dask.persist(*played)
+        briefs = dask.compute(*(dask.delayed(_brief)(one, self._starts) for one in self._played))
+        findings, blanks, lengths, outcomes = zip(*briefs, strict=True)
+        self.findings = Findings.merged(findings)
         self.blank: Answer = max(blanks, key=lambda blank: len(blank.columns))
         self.lengths: list[int] = np.sum(lengths, axis=0).tolist()
-        if outcomes and not any(one.has_outcomes for one in findings):
-            self._intake = found.intake(is_strict=True)
+        if second is not None and not any(outcomes):
+            schema = noting_no_outcomes(schema, scans[1].whole)
+        self.summary = summarise(self.findings, schema, settings.lag, sum(self.lengths), list(self._methods))
 
-    @cached_property
-    def summary(self) -> Summary:
-        return summarise(self.view, self._intake, self._settings, sum(self.lengths), list(self._intake.parts))
-
-    def output(self) -> list[Any]:
-        """For each partition of the input, a task that gives its `Rows` of output, or None."""
-        columns, starts = list(self.blank.columns), shared(self._starts)
-        pairs = zip(self._pieces, self._played, strict=True)
-        done = [dask.delayed(finished)(rows, played, columns) for (rows, _), played in pairs]
-        if self._survey.stays:
-            return done
-        return delivered(
-            [dask.delayed(post_home)(done[at], starts) for at in self._filled], len(self.lengths)
+    def output(self) -> list[Delayed | None]:
+        """For each partition of the input, a task that gives its `Batch` of output if it has any."""
+        pairs = zip(self._pieces.items(), self._played, strict=True)
+        done = {
+            at: dask.delayed(_finished)(piece, played, list(self.blank.columns))
+            for (at, piece), played in pairs
+        }
+        if self._stays:
+            return [done.get(at) for at in range(len(self.lengths))]
+        return list(
+            delivered(
+                [dask.delayed(_sent_home)(batch, self._starts) for batch in done.values()], len(self.lengths)
+            )
         )
 
-    def weights(self) -> list[Any]:
-        """For each piece that has rows, a task that plays it again and gives its weights."""
-        tasks = self._each(Player.weigh, self._pools)
-        return [tasks[at] for at in self._filled]
+    def weights(self, count: int | None = None) -> list[Delayed]:
+        """Tasks that play the first `count` pieces again, and give their weights."""
+        runs = self._run(next(iter(self._methods)), self._intakes[:count], 0)
+        return list(map(dask.delayed(_weights), self._pieces.values(), runs))
 
-    def _take_census(self, main: Panel) -> None:
-        """Origins that are filled in depend on the shortest horizon, so then it takes two turns."""
-        if "origin" in main.keys.columns or main.long is not None or main.kind == "classes":
-            for _ in range(1 + self._survey.has_open_origins):
-                census = reduced(Census.merged, self._each(Player.count)).compute()
-                self._player = replace(self._player, census=census)
-
-    def _each(self, task: Callable[..., Any], *more: Any) -> list[Any]:
-        player = shared(self._player)
-        return [dask.delayed(task)(player, *piece, *more) for piece in self._pieces]
+    def _run(self, name: str, intakes: list[Delayed], weights_from: int | None) -> list[Combination]:
+        panels: list[Any] = [dask.delayed(_panel)(intake, name) for intake in intakes]
+        return self._methods[name].run_pieces(
+            panels, ClusterTasks(), None, Wanted(weights_from, False, _THREADS)
+        )
 
 
-def _pieces(found: Survey) -> list[tuple[Any, Any]]:
-    """For each piece, the tasks that give its rows and those of any second table."""
-    main = found.samplers[0]
-    if found.stays:
-        sides = [main.in_place() if main.source.files else dask.persist(*main.in_place())]
-    else:
-        pairs = zip(found.samplers, found.routers, strict=True)
-        sides = [dask.persist(*delivered(sampler.posted(router), router.count)) for sampler, router in pairs]
-    return list(zip_longest(sides[0], sides[1] if len(sides) > 1 else []))
+@dataclass(frozen=True)
+class _Played:
+    """A piece's output, the `numbers` of the rows that it comes from, and what it adds to the summary."""
+
+    answer: Answer
+    numbers: Ints
+    findings: Findings
+    outcomes: int
+
+    def __sizeof__(self) -> int:
+        return self.numbers.nbytes * (len(self.answer.columns) + 2)
 
 
-def _brief(
-    rows: Rows | None, played: Played | None, starts: list[int]
-) -> tuple[Findings, Answer, NDArray[np.int64]] | None:
-    if rows is None or played is None:
-        return None
-    answer = played.answer
-    columns = {name: pl.Series(name, dtype=pl.Float64) for name in answer.columns}
-    blank = Answer(columns, None if answer.rows is None else answer.rows.clear(), answer.kept)
-    lengths = np.bincount(homes(answer.numbers(rows.numbers), starts), minlength=len(starts) - 1)
-    return played.findings, blank, lengths
+def _panel(intake: Intake, name: str) -> Panel:
+    return intake.panels[name]
+
+
+def _played(piece: Sequence[Batch], intake: Intake, *combinations: Combination) -> _Played:
+    answer = intake.finish({name: one.columns for name, one in zip(intake.panels, combinations, strict=True)})
+    numbers = piece[0].numbers if answer.rows is None else piece[0].numbers[answer.rows.to_numpy()]
+    findings = Evaluation(combinations[0]).findings
+    if doubt := findings.first_doubt:
+        findings = replace(findings, first_doubt=doubt | {"row": numbers[doubt["row"] % len(numbers)]})
+    return _Played(answer, numbers, findings, combinations[0].keys["y"].count())
+
+
+def _brief(played: _Played, starts: list[int]) -> tuple[Findings, Answer, Ints, int]:
+    lengths = np.bincount(_homes(played.numbers, starts), minlength=len(starts) - 1)
+    return played.findings, played.answer.cleared(), lengths, played.outcomes
+
+
+def _finished(piece: Sequence[Batch], played: _Played, names: list[str]) -> Batch:
+    """If any piece of a long table fills in its outcomes, that column is among the `names` of all."""
+    frame, answer, columns = piece[0].frame, played.answer, dict(played.answer.columns)
+    for name in set(names) - columns.keys():
+        own = values.numbers(as_table(frame), name).cast(pl.Float64).fill_nan(None)
+        columns[name] = own.gather(np.searchsorted(piece[0].numbers, played.numbers))
+    return Batch(replace(answer, columns={n: columns[n] for n in names}).beside(frame), played.numbers)
+
+
+def _sent_home(batch: Batch, starts: list[int]) -> NativeTable:
+    return addressed(batch, _homes(batch.numbers, starts))
+
+
+def _homes(numbers: Ints, starts: list[int]) -> Ints:
+    """The partitions that rows came from."""
+    return np.searchsorted(starts[:-1], numbers, "right") - 1
+
+
+def _weights(piece: Sequence[Batch], combination: Combination) -> NativeTable:
+    return as_table(piece[0].frame.head(0)).native(row_weights(combination))
+
+
+def _bytes(held: Intake | Progress) -> int:
+    """Roughly, for workers to decide what to move to disk."""
+    panels = held.panels.values() if isinstance(held, Intake) else [held.plan.panel]
+    frames = [frame for p in panels for frame in (p.keys, p.keys, p.wide, p.long) if frame is not None]
+    return int(sum(frame.estimated_size() for frame in frames))
+
+
+sizeof.register((Intake, Progress), _bytes)

@@ -1,17 +1,19 @@
 """A table in partitions, and the means to read some of its rows as a part of the whole."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import dask
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from dask.delayed import Delayed
 
-from hedgerow.files.loaded import Reading
-from hedgerow.integrations.dask.exchange import Rows, shared
-from hedgerow.panel.table import Table, open_table
+from hedgerow.arrays import Ints
+from hedgerow.files.loaded import Reading, among_rows
+from hedgerow.integrations.dask.exchange import Batch, shared
+from hedgerow.panel.table import NativeTable, Table, open_table
+from hedgerow.panel.units import sampled_rows
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,12 @@ class Source:
     If they are `files`, reading them again is cheaper than keeping them.
     """
 
-    partitions: list[Any]
+    partitions: list[Delayed]
     blank: Table
     files: bool = False
 
     @classmethod
-    def of(cls, table: Any, reading: Reading, name: str) -> "Source":
+    def of(cls, table: NativeTable, reading: Reading, name: str) -> "Source":
         """From a Dask frame, or as one partition from anything else that `combine` takes."""
         if isinstance(table, Source):
             return table
@@ -36,7 +38,7 @@ class Source:
         return cls([shared(whole.frame)], Table(whole.frame.clear(), whole.name, whole.place))
 
 
-def as_table(frame: Any) -> Table:
+def as_table(frame: NativeTable) -> Table:
     return open_table(frame, Reading())
 
 
@@ -48,27 +50,30 @@ class Answer:
     rows: pl.Series | None
     kept: list[str]
 
-    def beside(self, frame: Any) -> Any:
+    def beside(self, frame: NativeTable) -> NativeTable:
         table = as_table(frame)
         if self.rows is None:
             return table.extended(self.columns)
         return table.reduced(self.rows, self.kept, self.columns)
 
-    def numbers(self, of_input: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For each row of output, the number of the row that it comes from."""
-        return of_input if self.rows is None else of_input[self.rows.to_numpy()]
+    def cleared(self) -> "Answer":
+        columns = {name: column.clear() for name, column in self.columns.items()}
+        return Answer(columns, None if self.rows is None else self.rows.clear(), self.kept)
 
 
 @dataclass(frozen=True)
-class Portion(Table):
-    """Some rows of a larger table. Its output is an `Answer`, which is far smaller than the rows."""
+class Excerpt(Table):
+    """The rows with these `numbers`, of a table of this `height`. Its output is a small `Answer`."""
 
     levels: list[str]
-    standing_for_whole: Table | None = None
+    height: int
+    numbers: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
-    @property
-    def specimen(self) -> Table:
-        return self.standing_for_whole or self
+    def row_numbers(self) -> pl.Series:
+        return pl.Series(self.numbers)
+
+    def sampled(self) -> Ints:
+        return np.searchsorted(self.numbers, sampled_rows(self.height))
 
     def index_names(self) -> list[str]:
         return self.levels
@@ -79,10 +84,10 @@ class Portion(Table):
     def reduced(self, rows: pl.Series, kept: list[str], columns: Mapping[str, pl.Series]) -> Answer:
         return Answer(columns, rows, kept)
 
-    def of(self, rows: Rows | None) -> "Portion":
-        """With this as the specimen, whose `place` takes numbers in the whole table: any of its rows."""
-        rows = rows or Rows.starting(self.frame.clear(), 0)
-        frame, numbers, types = as_table(rows.frame).frame, rows.numbers, self.frame.schema
+    def of(self, batch: Batch | None) -> "Excerpt":
+        """From the table without its rows, whose `place` takes numbers in the whole: any of them."""
+        batch = batch or Batch.starting(self.frame, 0)
+        frame, types = as_table(batch.frame).frame, self.frame.schema
         frame = frame.cast({name: types[name] for name, own in frame.schema.items() if own != types[name]})
-        place: Callable[[int], str] = self.place
-        return Portion(frame, self.name, lambda row: place(int(numbers[row])), self.levels, self)
+        place = partial(among_rows, self.place, pl.Series(batch.numbers))
+        return replace(self, frame=frame, place=place, numbers=batch.numbers)
