@@ -47,6 +47,9 @@ class ClusterTasks(Tasks):
     def fetch(self, value: Any) -> Any:
         return value.compute()
 
+    def keep(self, values: Value) -> Any:
+        return dask.persist(values)[0]
+
 
 @dataclass(frozen=True)
 class Reader:
