@@ -376,3 +376,13 @@ def test_a_worker_killed_mid_run(cluster, tmp_path):
         client.unregister_worker_plugin("assassin")
         assert mark.exists()
         assert before - set(client.run(os.getpid).values())
+
+
+def test_revisions_on_worker_processes(cluster):
+    table, known = steps().drop(columns="y"), steps()[["series", "time", "y"]]
+    known = pd.concat(
+        known.assign(as_of=known["time"] + pd.Timedelta(days=d), y=known["y"] + d) for d in (1, 4)
+    )
+    with distributed.Client(cluster):
+        ours = hr.combine(spread(table), outcomes=known, levels=[80])
+        assert_same(ours, hr.combine(table, outcomes=known, levels=[80]))
