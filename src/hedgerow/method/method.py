@@ -42,8 +42,8 @@ class Tasks:
         """The value itself, here and now."""
         return value
 
-    def keep(self, values: Value) -> Value:
-        """The same values, nested in lists or tuples, no longer tied to the steps that gave them."""
+    def keep(self, values: list[Value]) -> list[Value]:
+        """The same pieces, held so that the steps which gave them need not be done again."""
         return values
 
 
@@ -91,8 +91,7 @@ class Method:
                 advice = self._advice(progress, tasks, span, pooling, latest, census.experts)
                 latest = tasks.call(_latest, advice) if span.advances or span.is_last else latest
             progress = [tasks.call(Progress.leaving, piece, span, advice) for piece in progress]
-            if not span.is_last:
-                progress, latest = tasks.keep((progress, latest))
+            progress = progress if span.is_last else tasks.keep(progress)
         return [tasks.call(Progress.combination, p, self.levels, len(order) > 1, latest) for p in progress]
 
     def _advice(
