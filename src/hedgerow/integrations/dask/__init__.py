@@ -1,7 +1,7 @@
 """Combines a table that is spread over a Dask cluster, by running the local code on pieces of it.
 
 `survey` gets the schema; `pieces` brings each series' rows together; `job` gives the pieces to
-`Method.run_pieces`; `frames` and `folders` are the two ways in and out.
+`Method.run_pieces`, whose steps `tasks` does; `frames` and `folders` are the two ways in and out.
 """
 
 from hedgerow.errors import require

@@ -102,7 +102,7 @@ def _source(name: str, reading: Reading) -> Source:
     blank = blank.cast({column.name: column.dtype for column in typed})
     step, once = max(PIECE_BYTES // (8 * max(blank.width, 1)), 1), shared(blank)
     partitions = [
-        dask.delayed(_read)(
+        dask.delayed(_load_partition)(
             path, names[at], start, step, [c.slice(at, 1) for c in typed if c.name in added[at]], once
         )
         for at, path in enumerate(paths)
@@ -123,9 +123,10 @@ def _footer(path: Path, name: str) -> tuple[pl.DataFrame, int]:
         ).collect().item()
 
 
-def _read(
+def _load_partition(
     path: Path, name: str, start: int, rows: int, keys: list[pl.Series], blank: pl.DataFrame
 ) -> pl.DataFrame:
+    """No other task may share this name: Dask groups tasks by name, and holds back only groups of roots."""
     if not path.exists():
         raise InputError(f"a worker cannot find {path}: every worker must see the files at the same path")
     with refusing_damage(name, "a Parquet file"):

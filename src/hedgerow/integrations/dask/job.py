@@ -1,22 +1,21 @@
 """A back-test whose pieces, each holding whole series, are with the workers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import cast
 
 import dask
 import numpy as np
 import polars as pl
 from dask.delayed import Delayed
-from dask.sizeof import sizeof
 
 from hedgerow.arrays import Ints
-from hedgerow.integrations.dask.exchange import Batch, addressed, delivered, reduced, shared
+from hedgerow.integrations.dask.exchange import Batch, addressed, delivered, shared
 from hedgerow.integrations.dask.pieces import in_place, regrouped
 from hedgerow.integrations.dask.sources import Answer, Excerpt, Source, as_table
 from hedgerow.integrations.dask.survey import Scan, survey
-from hedgerow.method import Combination, Settings, Tasks, Wanted
-from hedgerow.method.progress import Progress
+from hedgerow.integrations.dask.tasks import Chain, ClusterTasks, follow
+from hedgerow.method import Combination, Settings, Wanted
 from hedgerow.panel import Intake, NativeTable, Panel, Schema, values
 from hedgerow.panel.guessing import noting_no_outcomes
 from hedgerow.panel.layouts import parse, read_with
@@ -26,29 +25,8 @@ from hedgerow.results.findings import Findings
 from hedgerow.results.summary import summarise
 from hedgerow.results.weights import row_weights
 
-Value = TypeVar("Value")
 Piece = Sequence[Batch | None]  # some series' rows in the table, and in any second table
 _THREADS = 1  # Dask already runs a task on each of a worker's threads
-
-
-class ClusterTasks(Tasks):
-    """Steps become Dask's delayed calls. A plain value that many take goes into the graph once."""
-
-    def __init__(self) -> None:
-        self._shared: dict[int, Delayed] = {}
-
-    def call(self, step: Callable[..., Value], *args: Any, **named: Any) -> Any:
-        given = [a if isinstance(a, Delayed) else self._shared.setdefault(id(a), shared(a)) for a in args]
-        return dask.delayed(step)(*given, **named)
-
-    def merge(self, merged: Callable[[Sequence[Value]], Value], values: Sequence[Any]) -> Any:
-        return reduced(merged, list(values))
-
-    def fetch(self, value: Any) -> Any:
-        return value.compute()
-
-    def keep(self, values: Value) -> Any:
-        return dask.persist(values)[0]
 
 
 @dataclass(frozen=True)
@@ -58,7 +36,7 @@ class Reader:
     schema: Schema
     tables: list[Excerpt]
 
-    def read(self, piece: Piece) -> Intake:
+    def intake(self, piece: Piece) -> Intake:
         table, *second = map(Excerpt.of, self.tables, piece)
         return read_with(self.schema, table, next(iter(second), None))
 
@@ -84,19 +62,18 @@ class Job:
             )
         schema, keys, has_whole_series = survey(scans, options)
         reader = Reader(schema, [scan.whole for scan in scans])
-        self._methods = settings.methods(reader.read([scans[0].glance.take(np.arange(1))]).panels)
+        self._methods = settings.methods(reader.intake([scans[0].glance.take(np.arange(1))]).panels)
         self._stays = has_whole_series and settings.by == "series" and second is None
         self._pieces = in_place(scans[0]) if self._stays else regrouped(scans, schema, keys, settings.by)
         if "origin" in keys.columns and keys["origin"].has_nulls():  # a sample may lack the shortest horizon
             horizons = pl.concat(dask.compute(*map(shared(reader).shortest, self._pieces.values())))
             schema = replace(schema, shortest=min(horizons.drop_nulls(), default=schema.shortest))
-        read = shared(replace(reader, schema=schema)).read
-        self._intakes = [read(piece) for piece in self._pieces.values()]
+        self._intakes = list(map(shared(replace(reader, schema=schema)).intake, self._pieces.values()))
 
         self._starts = shared(scans[0].starts)
         runs = [self._run(name, self._intakes, None) for name in self._methods]
-        played = list(map(dask.delayed(_played), self._pieces.values(), self._intakes, *runs))
-        self._played = dask.persist(*played)
+        chains = [[(chain.start, chain.steps) for chain in own] for own in zip(*runs, strict=True)]
+        self._played = dask.persist(*map(dask.delayed(_played), self._pieces.values(), self._intakes, chains))
         briefs = dask.compute(*(dask.delayed(_brief)(one, self._starts) for one in self._played))
         findings, blanks, lengths, outcomes = zip(*briefs, strict=True)
         self.findings = Findings.merged(findings)
@@ -124,13 +101,12 @@ class Job:
     def weights(self, count: int | None = None) -> list[Delayed]:
         """Tasks that play the first `count` pieces again, and give their weights."""
         runs = self._run(next(iter(self._methods)), self._intakes[:count], 0)
-        return list(map(dask.delayed(_weights), self._pieces.values(), runs))
+        return list(map(dask.delayed(_weights), self._pieces.values(), map(Chain.task, runs)))
 
-    def _run(self, name: str, intakes: list[Delayed], weights_from: int | None) -> list[Combination]:
-        panels: list[Any] = [dask.delayed(_panel)(intake, name) for intake in intakes]
-        return self._methods[name].run_pieces(
-            panels, ClusterTasks(), None, Wanted(weights_from, False, _THREADS)
-        )
+    def _run(self, name: str, intakes: list[Delayed], weights_from: int | None) -> list[Chain]:
+        tasks, wanted = ClusterTasks(), Wanted(weights_from, threads=_THREADS)
+        panels = [tasks.call(_panel, Chain(intake), name) for intake in intakes]
+        return cast(list[Chain], self._methods[name].run_pieces(panels, tasks, None, wanted))
 
 
 @dataclass(frozen=True)
@@ -150,7 +126,10 @@ def _panel(intake: Intake, name: str) -> Panel:
     return intake.panels[name]
 
 
-def _played(piece: Sequence[Batch], intake: Intake, *combinations: Combination) -> _Played:
+def _played(
+    piece: Sequence[Batch], intake: Intake, chains: list[tuple[object, list[list[object]]]]
+) -> _Played:
+    combinations = [follow(*chain) for chain in chains]
     answer = intake.finish({name: one.columns for name, one in zip(intake.panels, combinations, strict=True)})
     numbers = piece[0].numbers if answer.rows is None else piece[0].numbers[answer.rows.to_numpy()]
     findings = Evaluation(combinations[0]).findings
@@ -184,13 +163,3 @@ def _homes(numbers: Ints, starts: list[int]) -> Ints:
 
 def _weights(piece: Sequence[Batch], combination: Combination) -> NativeTable:
     return as_table(piece[0].frame.head(0)).native(row_weights(combination))
-
-
-def _bytes(held: Intake | Progress) -> int:
-    """Roughly, for workers to decide what to move to disk."""
-    panels = held.panels.values() if isinstance(held, Intake) else [held.plan.panel]
-    frames = [frame for p in panels for frame in (p.keys, p.keys, p.wide, p.long) if frame is not None]
-    return int(sum(frame.estimated_size() for frame in frames))
-
-
-sizeof.register((Intake, Progress), _bytes)
