@@ -27,7 +27,8 @@ class Job:
         return hr.combine(rows, state=self.state, outcomes=outcomes, **self.options | options)
 
     def run(self, days, **options):
-        return answers(*(self.feed(*day, **options).table for day in self.days[days]))
+        tables = [self.feed(*day, **options).table for day in self.days[days]]
+        return answers(*tables) if tables else None
 
     def check_later_days(self, start=MISHAP + 1, **options):
         found = self.run(slice(start, None), **options)

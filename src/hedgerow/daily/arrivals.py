@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.daily import outcomes
 from hedgerow.daily.checkpoint import marks_of
 from hedgerow.daily.journal import Journal, after, forecast_columns, listed, stacked
-from hedgerow.daily.manifest import Bookmark, Position
+from hedgerow.daily.manifest import BEGINNING, Bookmark, Position
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import listed as in_words
 from hedgerow.method import Method
@@ -44,6 +44,7 @@ class Arrivals:
         facts: Outcomes and revisions that the journal lacks.
         settled: Earlier rows whose first outcome has come.
         revised: The outcomes whose value changes today.
+        latest_release: The latest `as_of` that comes into force today.
         vintage: The latest origin, by which a revision must be out to count.
         front: `Book.front` after today.
         counts: For `Summary.state`.
@@ -54,6 +55,7 @@ class Arrivals:
     facts: pl.DataFrame
     settled: pl.DataFrame
     revised: pl.DataFrame
+    latest_release: int
     vintage: int
     front: int
     counts: dict[str, int]
@@ -88,7 +90,7 @@ class Arrivals:
     def none(cls, journal: Journal) -> "Arrivals":
         rows, front = journal.blank().with_columns(at="id", is_issuing=pl.col("id") > 0), journal.book.front
         facts = outcomes.recorded(journal, rows["time"])
-        return cls(rows, rows, facts, rows, facts, front, front, {})
+        return cls(rows, rows, facts, rows, facts, BEGINNING[0], front, front, {})
 
     def latest_valid(self, journal: Journal, by: str) -> tuple[int, int]:
         """The index of the latest bookmark that this news leaves valid; and how many revisions are too old."""
@@ -197,8 +199,8 @@ def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFr
 
 def _outcomes(
     journal: Journal, panel: Panel, new: pl.DataFrame, vintage: int, run: int, counts: dict[str, int]
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """`Arrivals.facts`, `settled` and `revised`. It adds their counts."""
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, int]:
+    """`Arrivals.facts`, `settled`, `revised` and `latest_release`. It adds their counts."""
     book, facts = journal.book, outcomes.given(panel)
     oldest = min(
         [*(chunk.ranges["time"][0] for chunk in book.rows), new["time"].to_numpy().min(initial=2**62)]
@@ -211,7 +213,7 @@ def _outcomes(
     old = outcomes.recorded(journal, pl.concat([facts["time"], due["time"]]))
     facts, key, on = outcomes.news(facts, old, run), outcomes.fact_key(old), present(old, "series", "time")
     out = stacked([facts.filter((pl.col("as_of") <= vintage).fill_null(True)), due])
-    before = outcomes.current(old, book.front)
+    before, dates = outcomes.current(old, book.front), out["as_of"].drop_nulls().to_numpy()
     out = out.join(before, key, nulls_equal=True)
     revised = out.filter(outcomes.unequal(out["y"], out["y_right"])).select(on).unique()
     first = facts.join(before, key, "anti", nulls_equal=True)
@@ -224,7 +226,7 @@ def _outcomes(
         counts["unmatched"] = len(first.join(earlier, on, "anti").unique(on)) + int(
             (given["time"] < oldest).sum()
         )
-    return facts, settled, revised
+    return facts, settled, revised, int(dates.max(initial=BEGINNING[0]))
 
 
 def _check_classes(classes: pl.Series, happened: pl.Series) -> None:

@@ -89,9 +89,10 @@ def _stretches(
 
     A stretch ends where the order is not that of the origins, and where a checkpoint is wanted: at the
     journal's reach, after today's rows, and before a revised outcome, since tomorrow may revise the next.
+    But if outcomes were released between today's origins, the method must see all that they bear on.
     """
     first = arrivals.issuing["turn"].to_numpy().min(initial=arrivals.vintage)
-    at_once = bool((arrivals.facts["as_of"] > first).any()) and first < arrivals.vintage
+    at_once = first < arrivals.latest_release
     revised = arrivals.revised["time"].to_numpy().min(initial=2**62)
     pieces = (
         piece

@@ -167,7 +167,8 @@ class Replay:
         if first is None or panel.kind == "classes" or not (releases["as_of"] > first).any():
             return panel
         on = outcome_key(panel.keys, panel.kind)
-        releases = releases.select(*on, "y", as_of=pl.col("as_of").clip(pl.lit(first)))
+        date = pl.when(pl.col("as_of") > first).then("as_of").otherwise(pl.col("as_of").first().over(on))
+        releases = releases.select(*on, "y", as_of=date)
         return replace(panel, outcomes=releases.unique([*on, "as_of"], keep="last", maintain_order=True))
 
     def _marks(self, start: Checkpoint, played: pl.DataFrame, due: int, is_learned: Flags) -> pl.DataFrame:
