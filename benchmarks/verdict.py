@@ -24,12 +24,14 @@ class Design(NamedTuple):
     step: int
     shared: float = 0.0
     tails: float = 100.0  # degrees of freedom
+    spikes: float = 1.0  # the share of origins that hold all of the combination's own error
 
 
 DESIGNS = {
     "One series, 12 origins": Design(1, 12, 1, 1),
     "One series, 300 origins": Design(1, 300, 1, 1),
     "The same, with heavy tails": Design(1, 300, 1, 1, tails=3),
+    "The same, if the combination errs seldom but far": Design(1, 300, 1, 1, spikes=0.1),
     "One series, 100 origins, 12 overlapping horizons": Design(1, 100, 12, 1),
     "50 related series, 30 origins, 4 overlapping horizons": Design(50, 30, 4, 1, 0.5),
     "100 series, 3 windows": Design(100, 2, 6, 6),
@@ -61,7 +63,9 @@ def conclusions(design, gain, trials, baselines=1):
     keys = pl.DataFrame({"origin": origin, "cutoff": origin, "time": origin + horizon + 1})
     for _ in range(trials):
         common, sizes = errors(design, rng), rng.lognormal(0, 3, design.series)[series]
-        losses = [(sizes * (common + errors(design, rng)) * size) ** 2 for size in (1 - gain, 1, 1)]
+        own = [errors(design, rng) for _ in range(3)]
+        own[0] *= (rng.random(design.origins) < design.spikes)[origin // design.step] / np.sqrt(design.spikes)
+        losses = [(sizes * (common + one) * size) ** 2 for one, size in zip(own, (1 - gain, 1, 1), strict=True)]
         losses[2] = losses[baselines]
         evidence = Evidence.of(keys, series, np.ones(len(series), bool), losses, None)
         found[Verdict.of(evidence, Square()).conclusion] += 1 / trials

@@ -42,7 +42,7 @@ def test_combine_writes_the_table_and_a_summary(run):
     words = " ".join(out.split())
     assert "RMSE combined 1.414 mean 2 median 2 best expert 0 a" in words
     for fact in (
-        "Combining helped",
+        "Too little to tell",
         "outcome: y",
         "experts: a, b",
         "a 1.00",
@@ -112,7 +112,7 @@ def test_standard_input_and_output(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GOOD.encode())))
     status, out, err = run("combine - -o - --rule mlpoly")
     assert pl.read_csv(out.encode())["combined"].to_list() == [12, 11, 12]
-    assert (status, err[0][:16]) == (0, "Combining helped")
+    assert (status, err[0][:18]) == (0, "Too little to tell")
 
 
 def test_the_daily_job_and_inspect(run):

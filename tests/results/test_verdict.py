@@ -125,7 +125,7 @@ def test_perfect_forecasts_and_missing_outcomes():
     exact = table.with_columns(pl.col("y").round().alias(name) for name in ["y", *EXPERTS])
     assert verdict(exact).conclusion == "no clear difference"
     summary = hr.combine(table.with_columns(y=None), "mlpoly").summary
-    assert (summary.conclusion, summary.verdict[-19:]) == ("too little to tell", "has an outcome yet.")
+    assert (summary.conclusion, summary.verdict[-17:]) == ("too little to tell", "nothing to score.")
     assert summary.to_dict()["by_series"] == []
 
 
@@ -152,5 +152,5 @@ def test_experts_are_set_beside_the_combination_on_shared_rows():
     scores = {name: ((hard[name] - hard["y"]) ** 2).mean() for name in "ab"}
     assert scores["b"] < scores["a"]  # only because it missed the hard rows
     assert summary.best_expert["name"] == "a"
-    assert summary.beaten_by == 1
+    assert summary.beaten_by == 2  # a, and c on its five rows
     assert "did better than combined on the rows that they share" in str(summary)

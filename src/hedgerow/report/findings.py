@@ -183,7 +183,7 @@ def _details(summary: Summary) -> dict[str, list[str]]:
         "Columns": [f"{role}: {listing(names)}" for role, names in summary.roles.items() if names],
         "Rule": [f"{summary.rule}, under {summary.loss} loss"],
         "Judged on": summary.evidence.grounds,
-        "Combined": summary.measure_lines,
+        "Combined": summary.measure_lines[:1],
         "Certificate": summary.certificate_lines,
         "State": summary.state_lines,
     }

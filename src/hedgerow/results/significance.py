@@ -6,6 +6,7 @@ import numpy as np
 
 from hedgerow.arrays import Floats
 
+_STRETCH = 20  # the fewest rows whose losses make a unit
 _PLAIN = 8  # degrees of freedom up to which windows that do not overlap get the plain t-test
 
 
@@ -33,6 +34,23 @@ def t_statistic(differences: Floats, overlap: int, sizes: Floats | None = None) 
     waves = (cosines * (differences - total * shares)).sum(axis=1) * math.sqrt(2 / count)
     spread = math.sqrt(np.mean(waves**2) * (count - 1) * effective / (effective - 1))
     return (total / spread if spread else math.copysign(math.inf, total) if total else 0.0), freedom
+
+
+def relative_t_statistic(ours: Floats, theirs: Floats, sizes: Floats, overlap: int, rows: int) -> tuple[float, int]:
+    """The average of that for two forecasters' losses as they are, and in units of each stretch of origins.
+
+    The first alone takes a gain of 20% in a hard month and in every easy one for noise. The second alone
+    forgives rare large errors. If they disagree in sign, the first stands.
+    """
+    plain, freedom = t_statistic(ours - theirs, overlap, sizes if sizes.any() else None)
+    stretches = min(freedom + 1, rows // _STRETCH)
+    if stretches < 2 or not sizes.any():
+        return plain, freedom
+    stretch = np.minimum((np.cumsum(sizes) - sizes / 2) * stretches / sizes.sum(), stretches - 1).astype(int)
+    losses = np.bincount(stretch, abs(ours) + abs(theirs))
+    factors = np.divide(np.bincount(stretch, sizes), losses, out=np.zeros(len(losses)), where=losses > 0)
+    relative, _ = t_statistic((ours - theirs) * factors[stretch], overlap, sizes)
+    return (plain + relative) / 2 if relative * plain > 0 else plain, freedom
 
 
 def p_value(statistic: float, freedom: int) -> float:

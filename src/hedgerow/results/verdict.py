@@ -6,7 +6,7 @@ from typing import Literal
 
 from hedgerow.losses import Loss
 from hedgerow.results.evidence import FORECASTERS, Evidence
-from hedgerow.results.significance import p_value, t_statistic
+from hedgerow.results.significance import p_value, relative_t_statistic
 from hedgerow.results.wording import change, count
 
 Conclusion = Literal["helped", "no clear difference", "hurt", "too little to tell"]
@@ -88,7 +88,7 @@ class Verdict:
         lead = _LEADS[self.conclusion]
         if not self.against:
             why = f"every scored forecast was {_EARLY}"
-            return f"{lead}: {why if self.early_rows else 'no forecast in this table has an outcome yet'}."
+            return f"{lead}: {why if self.early_rows else 'no forecast in this table has an outcome yet, so there is nothing to score'}."
         mean, median = (
             f"above {words}" if (share := self.against[name].change) is None else change(1 + share, 1, words)
             for name, words in _NAMES.items()
@@ -115,7 +115,7 @@ def _contest(evidence: Evidence, loss: Loss, baseline: str) -> tuple[Contest, in
     at = FORECASTERS.index(baseline) - 1
     wins, defeats = int(evidence.wins[at]), int(evidence.defeats[at])
     ours, theirs, sizes = (evidence.periods[name].to_numpy() for name in ("combined", baseline, "size"))
-    statistic, freedom = t_statistic(ours - theirs, evidence.overlap, sizes if sizes.any() else None)
+    statistic, freedom = relative_t_statistic(ours, theirs, sizes, evidence.overlap, evidence.rows)
     if len(sizes) * evidence.series < _FEWEST:
         freedom = 0
     agreeing = wins if statistic < 0 else defeats
