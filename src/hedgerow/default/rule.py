@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hedgerow.default.net import BayesNet, Net
-from hedgerow.default.stack import PoolAdvice, PoolSums, Stack, StackContext, StackRound
+from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice, PoolSums
+from hedgerow.default.stack import Stack, StackContext, StackRound
+from hedgerow.default.tuning import tune
 from hedgerow.errors import InputError
 from hedgerow.lanes import Vector
-from hedgerow.losses import Loss
+from hedgerow.losses import Loss, Pinball
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.rule import Proof, Rule
 
@@ -67,7 +69,7 @@ class Auto(Rule):
 
     @property
     def passes(self) -> int:
-        return 1 if self.pool else 0
+        return CANDIDATES_PASS if self.pool else 0
 
     def shared(self) -> Rule:
         return replace(self, correct=False, pool=False)  # one row's errors say nothing of the next row's
@@ -76,7 +78,13 @@ class Auto(Rule):
         return Default.of(net=BayesNet) if loss.mixable_rate else Default
 
     def start(self, forecaster: Any, loss: Loss) -> None:
+        stack: Stack = forecaster.stack
+        stack.corrects, stack.stays_inside, stack.guard.is_on = self.correct, self.inside, self.guard
+        stack.has_quantiles = isinstance(loss, Pinball)
         forecaster.net.start(loss.mixable_rate)
+
+    def equip(self, context: Any) -> None:
+        tune(context.tuning)
 
     def prove(self, streams: Any, loss: Loss, linearised: bool) -> Proof:
         net: Net = streams.forecaster.net

@@ -1,0 +1,122 @@
+"""Tells typing errors from news, and eases newcomers in."""
+
+from hedgerow.default.net import NetContext
+from hedgerow.default.scale import Crowd, Scale
+from hedgerow.default.tuning import Tuning
+from hedgerow.lanes import Record, Vector, anyof, compiled, largest, maximum, minimum, total, where
+from hedgerow.losses.judge import TINY, Judge
+from hedgerow.rules.forecaster import Round, exact
+from hedgerow.rules.weigher import faded
+
+RIGHT, WRONG = 0.2, 0.4  # an expert's error over its departure: followed in full below, and not at all above
+_SETTLING = 3.0  # rounds before the typical error is believed
+_UNSETTLED = 4.0  # times the median: until then, nothing nearer is discounted
+_BOLDEST = 4.0  # times the limit of standing alone, beyond which a departure counts no more
+_FORGET = 0.1  # of an expert's record, each time that it stands alone
+
+
+class Departures(Record):
+    """How each expert has fared when it stood alone."""
+
+    counts: Vector  # bolder departures count more
+    misses: Vector  # the same, times its error over its departure
+
+    def add(self, counts: Vector, misses: Vector) -> None:
+        self.counts += exact(counts)
+        self.misses += exact(counts * misses)
+
+    def fold(self, past: "Departures", sums: "Departures", forget: float) -> None:
+        self.counts[:] = faded(past.counts, forget) + sums.counts
+        self.misses[:] = faded(past.misses, forget) + sums.misses
+
+    def summarise(self, panel: "Departures") -> None:
+        """Become the panel's record, scaled to count as one slight departure."""
+        self.counts[:] = panel.counts / (panel.counts + 1e-3)
+        self.misses[:] = panel.misses / (panel.counts + 1e-3)
+
+
+class Guard(Record):
+    is_on: int
+    peak: float  # the largest outcome so far
+    has_zero: int
+    has_negative: int
+    is_varied: int  # whether outcomes have been anything but 0 and one positive value
+    rows: float
+    distances: Vector  # each expert's usual distance from the median
+    proven: Vector  # the farthest that it has stood alone and been right
+    experience: Vector  # rounds taken part in; for a newcomer, only those in which it was close
+    departures: Departures
+
+    def doubts(self, judge: Judge) -> bool:
+        """Whether anything may be discounted. Probabilities are not: their outcomes are always far away."""
+        return self.is_on != 0 and judge.high > 1.0 and (self.has_zero == 0 or self.is_varied != 0)
+
+    def limits(self, judge: Judge) -> tuple[float, float]:
+        """The range that the loss and the outcomes so far allow a correction to reach."""
+        low = judge.low if self.has_negative else max(judge.low, 0.0)
+        return low, judge.high if self.is_varied or self.peak == 0.0 else self.peak
+
+    def standing(self, out: Vector, scale: Scale, tuning: Tuning) -> None:
+        """1 for each veteran, and less for newcomers."""
+        earned = minimum((self.experience + 1.0) / (min(scale.rounds, tuning.apprenticeship) + 1.0), 1.0)
+        out[:] = earned * earned
+
+    def credit(self, out: Vector, panel: Departures) -> None:
+        """How far to follow each expert if it stands alone, from 0 to 1."""
+        counts, misses = self.departures.counts + panel.counts, self.departures.misses + panel.misses
+        out[:] = minimum(maximum((WRONG * counts - misses) / ((WRONG - RIGHT) * counts + 1e-9), 0.0), 1.0)
+
+    def least_doubted(self, crowd: Crowd, scale: Scale) -> float:
+        return _UNSETTLED * abs(crowd.median) if scale.rounds < _SETTLING or scale.errors == 0.0 else 0.0
+
+    def discount(self, crowd: Crowd, credit: Vector, scale: Scale, context: NetContext, times: float) -> None:
+        """Put to sleep, in `context.trusted`, forecasts that are this many `times` further than is usual."""
+        if crowd.count < 3.0 or not self.doubts(context.judge):
+            return
+        usual = maximum(
+            maximum(self.distances, self.proven), maximum(credit * abs(crowd.median), crowd.usual)
+        )
+        limits = context.work
+        limits[:] = maximum(times * usual, self.least_doubted(crowd, scale))
+        if anyof(crowd.distance > limits):
+            for k in range(self.width):
+                if crowd.distance[k] > limits[k] > 0.0:
+                    context.trusted[k] = 0.0
+                    context.doubt(k)
+
+    def review(self, crowd: Crowd, round: Round, y: float, counts: Vector, misses: Vector) -> bool:
+        """Record how those who stood alone fared, also in the last two. Returns whether one was right."""
+        is_alone = crowd.distance > crowd.limit
+        boldness = minimum(crowd.distance / crowd.limit, _BOLDEST)
+        counts[:] = where(is_alone, boldness * boldness, 0.0)
+        misses[:] = minimum(abs(round.x - y) / (crowd.distance + TINY), 1.0)
+        self.departures.counts *= where(is_alone, 1.0 - _FORGET, 1.0)
+        self.departures.misses[:] = where(
+            is_alone, faded(self.departures.misses, _FORGET), self.departures.misses
+        )
+        self.departures.add(counts, misses)
+        is_right = is_alone & (misses < WRONG)
+        self.proven[:] = where(is_right, maximum(self.proven, crowd.distance), self.proven)
+        return anyof(is_right)
+
+    def learn(self, crowd: Crowd, round: Round, y: float, scale: Scale, share: float, tuning: Tuning) -> None:
+        self.has_zero |= y == 0.0
+        self.has_negative |= y < 0.0
+        self.is_varied |= y < 0.0 or (y > 0.0 and self.peak > 0.0 and y != self.peak)
+        self.peak, self.rows = max(self.peak, y), self.rows + 1.0
+        present, rate = round.awake > 0.0, max(tuning.scale_forget * share, 1.0 / self.rows)
+        distance = minimum(crowd.distance, tuning.tolerance * maximum(self.distances, crowd.usual))
+        self.distances[:] = where(present, faded(self.distances, rate) + rate * distance, self.distances)
+        typical = scale.typical() if scale.errors > 0.0 else crowd.spread
+        was_close = abs(round.x - y) <= 2.0 * max(typical, abs(y - crowd.median))
+        is_veteran = self.experience >= min(scale.rounds, tuning.apprenticeship)
+        self.experience += share * (present & (was_close | is_veteran))
+
+
+@compiled
+def follow(weights: Vector, crowd: Crowd, credit: Vector, trusted: Vector) -> None:
+    """Move the weights to experts who stand alone, as far as the best of them has earned."""
+    followed = where(crowd.distance > crowd.limit, credit * trusted, 0.0)
+    share = largest(followed)
+    if share > 0.0:
+        weights[:] = (1.0 - share) * weights + (share / total(followed)) * followed

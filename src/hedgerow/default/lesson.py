@@ -1,0 +1,71 @@
+"""One outcome as the layers learn from it: free of the data's unit, and of bounded influence."""
+
+from hedgerow.default.arithmetic import LARGEST_TERM, clip
+from hedgerow.default.scale import Crowd
+from hedgerow.lanes import Record, Vector, maximum, minimum, total, where
+from hedgerow.losses.judge import LIMIT, Judge, square, square_slope
+
+_FAR = 3.0  # times the reach, beyond which a row counts less and less
+_SPAN = 5.0  # typical errors, over which the steepness of the loss is measured
+
+
+class Lesson(Record):
+    """Every loss whose best forecast is the mean is learned as the square loss."""
+
+    outcome: float  # clipped
+    median: float
+    unit: float  # the error that was to be expected
+    reach: float  # of the outcome
+    forecast_reach: float
+    credit: float  # 1, or less for an outcome that is hard to believe
+    weight: float  # turns a difference of losses into a regret
+    share: float  # of a round
+    forecasts: Vector  # clipped
+
+    def draw(self, crowd: Crowd, y: float, judge: Judge) -> None:
+        """Fill in the rest, given the unit and the two reaches."""
+        error, far, reach = abs(y - crowd.median), _FAR * self.reach, self.forecast_reach
+        self.median, self.outcome = crowd.median, crowd.median + clip(y - crowd.median, self.reach)
+        self.forecasts[:] = crowd.median + minimum(maximum(crowd.deviation, -reach), reach)
+        self.credit = (far / error) * (far / error) if error > far else 1.0
+        usual = self.usual_loss(judge)
+        self.weight = self.credit / usual if usual > 1e-290 else 0.0
+
+    def usual_loss(self, judge: Judge) -> float:
+        """The loss of an error of one unit, at the loss's average slope on either side of the median."""
+        if judge.fits_mean:
+            return _SPAN * self.unit * self.unit
+        y, step = self.median, _SPAN * self.unit
+        over, under = judge.value(y, y + step), judge.value(y, y - step)
+        is_lopsided = max(over, under) > 1e30 * min(over, under)  # one side is outside the loss's domain
+        return ((min(over, under) if is_lopsided else 0.5 * (over + under)) - judge.value(y, y)) / _SPAN
+
+    def near(self, deviation: float) -> float:
+        """The clipped forecast that lies this far from the median."""
+        return self.median + clip(deviation, self.forecast_reach)
+
+    def loss(self, forecast: float, judge: Judge) -> float:
+        if judge.fits_mean:
+            return float(square(self.outcome, forecast, 0.0))
+        return judge.value(self.outcome, forecast)
+
+    def regret(self, loss: float, rival: float, judge: Judge) -> float:
+        """Of a forecast with this loss, against the forecast `rival`."""
+        return clip(self.weight * (loss - self.loss(rival, judge)), LARGEST_TERM)
+
+    def regrets(self, out: Vector, awake: Vector, judge: Judge) -> None:
+        """Those of the average expert against each. The absent count as average experts."""
+        if judge.fits_mean:
+            out[:] = square(self.outcome, self.forecasts, 0.0)
+        else:
+            judge.values(out, self.outcome, self.forecasts, awake)
+        out[:] = where(awake > 0.0, minimum(out, LIMIT * LIMIT), 0.0)
+        mean = total(awake * out) / total(awake)
+        out[:] = awake * minimum(maximum(self.weight * (mean - out), -LARGEST_TERM), LARGEST_TERM)
+
+    def linear_regrets(self, out: Vector, forecast: float, awake: Vector, judge: Judge) -> None:
+        """The linearised regrets of a clipped forecast against each expert."""
+        y = self.outcome
+        slope = square_slope(y, forecast, 0.0) if judge.fits_mean else judge.slope(y, forecast)
+        regrets = self.weight * (slope * (forecast - self.forecasts))
+        out[:] = awake * minimum(maximum(regrets, -LARGEST_TERM), LARGEST_TERM)

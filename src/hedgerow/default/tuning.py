@@ -1,0 +1,55 @@
+"""The default rule's constants. None depends on the data's unit; `benchmarks/accuracy.py` varies each.
+
+Time is counted in rounds. Rows that wait for their outcomes together make up one round between them.
+"""
+
+from hedgerow.lanes import Record
+
+TUNING = {
+    "tolerance": 16.0,
+    "alone": 5.0,
+    "apprenticeship": 8.0,
+    "outcome_reach": 3.0,
+    "forecast_reach": 2.0,
+    "scale_forget": 0.15,
+    "skill_rate": 0.4,
+    "skill_forget": 0.03,
+    "panel_sharpness": 15.0,
+    "panel_forget": 0.01,
+    "tilt": 0.8,
+    "middle_width": 2.5,
+    "panel_prior": 10.0,
+    "middle_prior": 2.0,
+    "mixture_prior": 5.0,
+    "blend_forget": 0.04,
+    "slow_forget": 0.005,
+    "penalty": 20.0,
+    "error_forget": 0.18,
+}
+
+
+class Tuning(Record):
+    tolerance: float  # typical distances from the median, beyond which a value is discounted
+    alone: float  # typical distances from the median, beyond which an expert stands alone
+    apprenticeship: float  # rounds over which a newcomer reaches full standing
+    outcome_reach: float  # typical errors, at which an outcome is clipped for learning
+    forecast_reach: float  # the same for a forecast
+    scale_forget: float  # of the typical error
+    skill_rate: float  # log-weight for each unit of regret
+    skill_forget: float
+    panel_sharpness: float  # the most log-weight for each unit of the panel's average regret
+    panel_forget: float
+    tilt: float  # the share of a trend over horizons or quantile levels that is believed
+    middle_width: float  # spreads from the median, at which the weighted middle halves a weight
+    panel_prior: float  # the three candidates' shares before there is evidence
+    middle_prior: float
+    mixture_prior: float
+    blend_forget: float  # of the candidates' regrets, and of the panel's correction
+    slow_forget: float  # of the mixture, and of a series' own correction
+    penalty: float  # rounds' worth of belief that no correction is needed
+    error_forget: float  # of the recent errors that a correction starts from
+
+
+def tune(tuning: Tuning) -> None:
+    for name, value in TUNING.items():
+        setattr(tuning, name, value)
