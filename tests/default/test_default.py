@@ -125,10 +125,10 @@ def test_options_keep_it_inside_the_experts_range():
 
 def test_a_series_that_was_never_negative_is_not_corrected_below_zero():
     rng = np.random.default_rng(10)
-    y = np.maximum(rng.normal(size=800) * 3, 0)
-    x = y[:, None] + np.where(rng.random((800, 1)) < 0.9, 2.0, 0.01) * rng.uniform(0.5, 1.5, (800, 3))
-    assert auto(x, y).predictions.min() >= 0
-    assert auto(x - 1e-3, y - 1e-3).predictions.min() < -0.1
+    y = np.maximum(np.sin(np.arange(800) / 20), 0.0) * 10
+    x = y[:, None] + rng.uniform(0.1, 4, (800, 1)) + rng.uniform(0, 0.1, (800, 3))
+    assert auto(x, y).predictions.min() == 0
+    assert auto(x - 1e-3, y - 1e-3).predictions.min() < -0.01
 
 
 @pytest.mark.parametrize("loss", ["square", "brier", "log"])

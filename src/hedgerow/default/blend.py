@@ -1,57 +1,42 @@
-"""Mixes the three candidates by the losses of the forecasts that they really made."""
+"""Mixes the candidates by the losses of the forecasts that they really made."""
 
-from hedgerow.default.tuning import Tuning
-from hedgerow.lanes import Record, exp, sqrt
+from typing import Annotated
+
+from hedgerow.lanes import Record, Vector, Width, exp, largest, maximum, sqrt, total
 from hedgerow.rules.forecaster import exact
 from hedgerow.rules.weigher import faded
 
-_LEAST_NOISE, _NOISE = 0.06, 0.2  # the temperature's square is the first plus the second times `squares`
+CANDIDATES = 4
+PANEL, MIDDLE, MIXTURE, LEADER = range(CANDIDATES)
+Candidates = Annotated[Vector, Width(CANDIDATES)]
+_LEAST_NOISE, _NOISE = 0.04, 0.1  # the temperature's square is the first plus the second times `squares`
 
 
 class Contest(Record):
-    """Sums of regrets against each candidate, and of their mean square."""
+    """Sums over rows: of the regret against each candidate, and of its square."""
 
-    panel: float
-    middle: float
-    mixture: float
-    squares: float
+    regret: Candidates
+    squares: Candidates
 
-    def add(self, panel: float, middle: float, mixture: float) -> None:
-        self.panel += exact(panel)
-        self.middle += exact(middle)
-        self.mixture += exact(mixture)
-        self.squares += exact((panel * panel + middle * middle + mixture * mixture) * (1.0 / 3.0))
+    def add(self, regret: Vector) -> None:
+        self.regret += exact(regret)
+        self.squares += exact(regret * regret)
 
     def fade(self, forget: float) -> None:
-        self.panel, self.middle = faded(self.panel, forget), faded(self.middle, forget)
-        self.mixture, self.squares = faded(self.mixture, forget), faded(self.squares, forget)
+        self.regret[:] = faded(self.regret, forget)
+        self.squares[:] = faded(self.squares, forget)
 
-    def clear(self) -> None:
-        self.panel, self.middle, self.mixture, self.squares = 0.0, 0.0, 0.0, 0.0
+    def weigh(self, other: "Contest", weight: float) -> None:
+        """Become `other`, with each row at this weight."""
+        self.regret[:] = weight * other.regret
+        self.squares[:] = weight * other.squares
 
     def merge(self, other: "Contest", weight: float, squares_weight: float) -> None:
-        self.panel += weight * other.panel
-        self.middle += weight * other.middle
-        self.mixture += weight * other.mixture
+        self.regret += weight * other.regret
         self.squares += squares_weight * other.squares
 
-
-class Blend(Record):
-    """The candidates' shares, which add up to 1."""
-
-    panel: float
-    middle: float
-    mixture: float
-
-    def decide(self, contest: Contest, tuning: Tuning) -> None:
-        """Exponential weights, at a rate that falls with the noise in the regrets."""
-        rate = 1.0 / sqrt(_LEAST_NOISE + _NOISE * contest.squares)
-        best = max(max(contest.panel, contest.middle), contest.mixture)
-        panel = tuning.panel_prior * exp(max(rate * (contest.panel - best), -50.0))
-        middle = tuning.middle_prior * exp(max(rate * (contest.middle - best), -50.0))
-        mixture = tuning.mixture_prior * exp(max(rate * (contest.mixture - best), -50.0))
-        inverse = 1.0 / (panel + middle + mixture)
-        self.panel, self.middle, self.mixture = panel * inverse, middle * inverse, mixture * inverse
-
-    def of_forecasts(self, panel: float, middle: float, mixture: float) -> float:
-        return self.panel * panel + self.middle * middle + self.mixture * mixture
+    def blend(self, shares: Vector, prior: Vector) -> None:
+        """Exponential weights, at a rate that falls with the noise in the regrets. They add up to 1."""
+        rate = 1.0 / sqrt(_LEAST_NOISE + _NOISE * total(self.squares))
+        shares[:] = prior * exp(maximum(rate * (self.regret - largest(self.regret)), -50.0))
+        shares *= 1.0 / total(shares)

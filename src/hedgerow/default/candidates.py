@@ -1,11 +1,13 @@
-"""Three ways to weigh the experts. None is safe alone; `blend` mixes them.
+"""Four ways to weigh the experts. None is safe alone; `blend` mixes them.
 
 Each function writes weights that add up to 1, and returns how far their forecast lies from the median.
 `trust` is each expert's prior times its standing and awake level.
 """
 
+import math
+
 from hedgerow.default.scale import Crowd
-from hedgerow.lanes import Record, Vector, compiled, maximum, minimum, total
+from hedgerow.lanes import Record, Vector, compiled, exp, largest, maximum, minimum, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.weigher import exponentiate, faded
 
@@ -32,6 +34,14 @@ def weighted_middle(weights: Vector, trust: Vector, crowd: Crowd, width: float) 
     exponentiate(weights, trust > 0.0)
     distance = minimum(crowd.distance * (1.0 / (width * crowd.spread + TINY)), 1e6)
     weights *= trust / (1.0 + distance * distance)
+    return _normalised(weights, crowd)
+
+
+@compiled
+def leader_weights(weights: Vector, trust: Vector, crowd: Crowd) -> float:
+    """From the log-weights in `weights`, which are steep enough to single out the series' best expert."""
+    weights[:] = where(trust > 0.0, weights, -math.inf)
+    weights[:] = trust * exp(maximum(weights - largest(weights), -50.0))
     return _normalised(weights, crowd)
 
 

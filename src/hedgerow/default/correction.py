@@ -15,8 +15,8 @@ from hedgerow.rules.weigher import faded
 FEATURES = TARGET = 4
 Terms = Annotated[Vector, Width(FEATURES + 1)]  # one for each feature, and a last for the target
 _ERROR_SIZE = 1.7  # of the two errors beside the other features: a larger feature is shrunk less
-_ERROR_REACH, _GAP_REACH = 3.0, 2.0  # in typical errors
-_BIAS_SIZE, _WIDENING_SIZE = 0.4, 2.0
+_ERROR_REACH, _GAP_REACH = 4.0, 2.0  # in typical errors
+_BIAS_SIZE, _WIDENING_SIZE = 0.25, 2.0
 
 
 class Memory(Record):

@@ -12,6 +12,7 @@ RIGHT, WRONG = 0.2, 0.4  # an expert's error over its departure: followed in ful
 _SETTLING = 3.0  # rounds before the typical error is believed
 _UNSETTLED = 4.0  # times the median: until then, nothing nearer is discounted
 _BOLDEST = 4.0  # times the limit of standing alone, beyond which a departure counts no more
+_GAP = 4.0  # times further than the rest, for an expert to be followed
 _FORGET = 0.1  # of an expert's record, each time that it stands alone
 
 
@@ -116,7 +117,8 @@ class Guard(Record):
 @compiled
 def follow(weights: Vector, crowd: Crowd, credit: Vector, trusted: Vector) -> None:
     """Move the weights to experts who stand alone, as far as the best of them has earned."""
-    followed = where(crowd.distance > crowd.limit, credit * trusted, 0.0)
+    others = largest(where(crowd.distance > crowd.limit, 0.0, crowd.distance))
+    followed = where(crowd.distance > max(crowd.limit, _GAP * others), credit * trusted, 0.0)
     share = largest(followed)
     if share > 0.0:
         weights[:] = (1.0 - share) * weights + (share / total(followed)) * followed

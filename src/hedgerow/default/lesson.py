@@ -20,6 +20,7 @@ class Lesson(Record):
     credit: float  # 1, or less for an outcome that is hard to believe
     weight: float  # turns a difference of losses into a regret
     share: float  # of a round
+    presence: float  # the row's level over the usual one, up to 1
     forecasts: Vector  # clipped
 
     def draw(self, crowd: Crowd, y: float, judge: Judge) -> None:
@@ -49,19 +50,23 @@ class Lesson(Record):
             return float(square(self.outcome, forecast, 0.0))
         return judge.value(self.outcome, forecast)
 
-    def regret(self, loss: float, rival: float, judge: Judge) -> float:
-        """Of a forecast with this loss, against the forecast `rival`."""
-        return clip(self.weight * (loss - self.loss(rival, judge)), LARGEST_TERM)
+    def losses(self, out: Vector, forecasts: Vector, awake: Vector, judge: Judge) -> None:
+        """Of clipped forecasts; 0 where asleep."""
+        if judge.fits_mean:
+            out[:] = square(self.outcome, forecasts, 0.0)
+        else:
+            judge.values(out, self.outcome, forecasts, awake)
+        out[:] = where(awake > 0.0, minimum(out, LIMIT * LIMIT), 0.0)
+
+    def to_regrets(self, losses: Vector, loss: float) -> None:
+        """Replace `losses` by the regrets, against them, of a forecast with this `loss`."""
+        losses[:] = minimum(maximum(self.weight * (loss - losses), -LARGEST_TERM), LARGEST_TERM)
 
     def regrets(self, out: Vector, awake: Vector, judge: Judge) -> None:
         """Those of the average expert against each. The absent count as average experts."""
-        if judge.fits_mean:
-            out[:] = square(self.outcome, self.forecasts, 0.0)
-        else:
-            judge.values(out, self.outcome, self.forecasts, awake)
-        out[:] = where(awake > 0.0, minimum(out, LIMIT * LIMIT), 0.0)
-        mean = total(awake * out) / total(awake)
-        out[:] = awake * minimum(maximum(self.weight * (mean - out), -LARGEST_TERM), LARGEST_TERM)
+        self.losses(out, self.forecasts, awake, judge)
+        self.to_regrets(out, total(awake * out) / total(awake))
+        out *= awake
 
     def linear_regrets(self, out: Vector, forecast: float, awake: Vector, judge: Judge) -> None:
         """The linearised regrets of a clipped forecast against each expert."""

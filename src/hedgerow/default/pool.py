@@ -16,7 +16,8 @@ from hedgerow.rules.forecaster import Advice, Sums
 
 EXPERTS_PASS, CANDIDATES_PASS = 1, 2
 _MOST_INDEPENDENT = 16.0  # series: however many a panel has, they share their shocks
-_CREDIBILITY, _CREDIBILITY_SIZE = 0.35, 6.0  # of the panel's correction before it is tried, and how firmly
+_PANEL_RATE = 1.5  # the panel's skill rate over a series'
+_CREDIBILITY, _CREDIBILITY_SIZE = 0.35, 12.0  # of the panel's correction before it is tried, and how firmly
 
 
 class PoolContext(NetContext):
@@ -51,7 +52,7 @@ class PoolAdvice(Advice):
 
     def sharpness(self, tuning: Tuning) -> float:
         """Log-weight for each unit of average regret. It is capped, since the best expert is no mixture."""
-        evidence = tuning.skill_rate * self.weight * self.skill.rows
+        evidence = _PANEL_RATE * tuning.skill_rate * self.weight * self.skill.rows
         return evidence * tuning.panel_sharpness / (evidence + tuning.panel_sharpness)
 
     def fold(self, past: "PoolAdvice", sums: PoolSums, context: PoolContext) -> None:  # type: ignore[override]

@@ -10,7 +10,7 @@ from hedgerow.rules.weigher import faded
 
 _FEW = 32  # experts, up to which counting ranks is quicker than bisection
 _GROWTH = 3.0  # typical errors: the most that one error counts for in the typical one
-_HEAVY_TAILS = 30.0  # how much further outcomes may lie where the noise is as large as the level
+_HEAVY_TAILS = 40.0  # how much further outcomes may lie where the noise is as large as the level
 _MOST_UNREST = 1e6
 
 
@@ -51,7 +51,7 @@ class Crowd(Record):
         if self.farthest > alone * typical:
             self.usual = max(typical, middle_pair(self.distance, round.awake, self.work)[1])
         reach = alone * self.usual if self.usual > 0.0 else math.inf
-        self.limit = reach if self.count > 2.0 else alone * typical  # two are equally far from their median
+        self.limit = reach if self.count > 2.0 else 2.0 * alone * typical  # two are always equally far
         near = minimum(maximum(self.deviation, -reach), reach)
         self.spread = total(abs(near)) / self.count
         self.level = total(where(present, abs(median + near), 0.0)) / self.count

@@ -1,4 +1,4 @@
-"""The layers that propose a forecast, in order: the guard, three candidates, their blend, and a correction.
+"""The layers that propose a forecast, in order: the guard, four candidates, their blend, and a correction.
 
 A series learns only from its *own* forecast: the blend by its own record, uncorrected. That owes nothing to
 the second pooling pass, so the state comes out the same there and in the final pass.
@@ -7,8 +7,8 @@ the second pooling pass, so the state comes out the same there and in the final 
 import math
 
 from hedgerow.default.arithmetic import LARGEST_TERM, clip, inverse, pack, unpack, worth
-from hedgerow.default.blend import Blend, Contest
-from hedgerow.default.candidates import Mixture, panel_weights, weighted_middle
+from hedgerow.default.blend import LEADER, MIDDLE, MIXTURE, PANEL, Candidates, Contest
+from hedgerow.default.candidates import Mixture, leader_weights, panel_weights, weighted_middle
 from hedgerow.default.correction import TARGET, Memory, Regression, Terms, lean, predict
 from hedgerow.default.guard import Departures, Guard, follow
 from hedgerow.default.lesson import Lesson
@@ -16,13 +16,14 @@ from hedgerow.default.net import NetRound
 from hedgerow.default.pool import CANDIDATES_PASS, EXPERTS_PASS, PoolAdvice, PoolContext
 from hedgerow.default.scale import Crowd, Scale, middle_pair
 from hedgerow.default.skill import Place, Profile, Skill
-from hedgerow.lanes import Record, Vector, copy, largest, maximum, minimum, smallest, sqrt, total, where
+from hedgerow.lanes import Record, Vector, largest, maximum, minimum, smallest, sqrt, total, where
 from hedgerow.rules.weigher import average, exponentiate
 
 _KNOWN = 0.5  # the part of the panel's regrets that a series' own are taken to repeat
+_LEADER_RATE = 20.0  # over the skill rate
 _OWN_SAY, _PANEL_SAY = 0.3, 2.0  # in a panel's blend
 _SKEW_CAUTION = 50.0  # a mean that rests on rare outcomes takes this many times longer to learn
-_CREDIBILITY, _CREDIBILITY_SIZE = 0.5, 0.5  # of a lone series' correction before it is tried, and how firmly
+_CREDIBILITY, _CREDIBILITY_SIZE = 0.2, 0.3  # of a lone series' correction before it is tried, and how firmly
 _DISSENT_SIZE = 15.0  # how much a series' own correction must have gained to replace the panel's
 _FEATURE_REACH = 8.0  # typical errors
 
@@ -33,8 +34,8 @@ class StackRound(NetRound):
     median: float
     unit: float
     candidates: float  # the panel's weights, the weighted middle and the mixture
+    own: float  # the leader, the own forecast and the own correction
     features: float  # the correction's first three
-    own: float  # the own forecast, the own correction, and the last feature
 
 
 class StackContext(PoolContext):
@@ -46,8 +47,8 @@ class StackContext(PoolContext):
     panel_profile: Profile
     own_profile: Profile
     panel_departures: Departures
-    own_blend: Blend
-    blend: Blend
+    own_blend: Candidates
+    blend: Candidates
     own_coefficients: Terms
     coefficients: Terms
     standing: Vector  # with the prior
@@ -60,8 +61,11 @@ class StackContext(PoolContext):
     trust: Vector
     credit: Vector
     odds: Vector
-    middle: Vector  # two candidates' weights
+    middle: Vector  # three candidates' weights
     mixture: Vector
+    leader: Vector
+    candidates: Candidates  # their forecasts
+    losses: Candidates
 
 
 class Stack(Record):
@@ -89,10 +93,9 @@ class Stack(Record):
         context.standing *= self.prior
         context.own_rate = tuning.skill_rate * weight * self.skill.rows
         context.own_profile.fit(self.skill, tuning.tilt)
-        context.contest.clear()
-        context.contest.merge(self.contest, weight, weight)
-        context.own_blend.decide(context.contest, tuning)
-        copy(context.blend, context.own_blend)
+        context.contest.weigh(self.contest, weight)
+        context.contest.blend(context.own_blend, tuning.priors)
+        context.blend[:] = context.own_blend
         if self.corrects:
             caution = 1.0 + _SKEW_CAUTION * self.scale.skew() if context.judge.fits_mean else 1.0
             penalty = tuning.penalty * caution / weight
@@ -113,13 +116,11 @@ class Stack(Record):
         context.panel_departures.summarise(advice.departures)
         if context.stage == CANDIDATES_PASS:
             return
-        own = _OWN_SAY * weight if advice.weight > 0.0 else weight
-        context.contest.clear()
-        context.contest.merge(self.contest, own, own)
+        context.contest.weigh(self.contest, _OWN_SAY * weight)
         context.contest.merge(
             advice.contest, _PANEL_SAY * advice.weight, advice.weight / advice.independent()
         )
-        context.blend.decide(context.contest, context.tuning)
+        context.contest.blend(context.blend, context.tuning.priors)
         dissent = self.regression.credibility(0.0, _DISSENT_SIZE / weight)
         dissent *= dissent
         shared = (1.0 - dissent) * advice.credibility
@@ -143,48 +144,57 @@ class Stack(Record):
             self.guard.credit(context.credit, context.panel_departures)
             self.guard.discount(crowd, context.credit, self.scale, context, context.tuning.tolerance)
         round.unit = self.scale.unit(crowd)
-        own = self.propose(round, context, weights)
-        correction = self.correction(round, context, own)
+        correction = self.correction(round, context, self.propose(round, context, weights))
         if context.stage:
             return round.median
-        weights[:] = blend.panel * weights + blend.middle * context.middle + blend.mixture * context.mixture
+        weights[:] = blend[PANEL] * weights + blend[MIDDLE] * context.middle
+        weights += blend[MIXTURE] * context.mixture + blend[LEADER] * context.leader
         if has_loner:
             follow(weights, crowd, context.credit, context.trusted)
         return self.corrected(round, context, average(round.x, weights, total(weights)), correction)
 
-    def propose(self, round: StackRound, context: StackContext, weights: Vector) -> float:
-        """Find the candidates, with the panel's weights in `weights`. Returns the own deviation."""
+    def propose(self, round: StackRound, context: StackContext, weights: Vector) -> tuple[float, float]:
+        """Find the candidates, with the panel's weights in `weights`.
+
+        Returns how far the leader and the own forecast lie from the median.
+        """
         crowd, trust, odds, scores = context.crowd, context.trust, context.odds, context.middle
         trust[:] = context.trusted * context.standing
         context.own_profile.at(scores, context.place)
         scores *= context.own_rate
+        context.leader[:] = _LEADER_RATE * scores
         if context.is_advised:
             context.panel_profile.at(odds, context.place)
             scores += (context.panel_rate - _KNOWN * context.own_rate) * odds
             odds *= context.panel_rate
+            context.leader += odds
             exponentiate(odds, trust > 0.0)
         else:
             odds[:] = trust > 0.0
         panel = panel_weights(weights, odds, trust, crowd)
         middle = weighted_middle(scores, trust, crowd, context.tuning.middle_width)
         mixture = self.mixture.weigh(context.mixture, odds, trust, crowd)
-        per_unit = inverse(round.unit)
+        leader = leader_weights(context.leader, trust, crowd)
+        per_unit, blend = inverse(round.unit), context.own_blend
         round.candidates = pack(panel * per_unit, middle * per_unit, mixture * per_unit)
-        return context.own_blend.of_forecasts(panel, middle, mixture)
+        own = (
+            blend[PANEL] * panel + blend[MIDDLE] * middle + blend[MIXTURE] * mixture + blend[LEADER] * leader
+        )
+        return leader, own
 
-    def correction(self, round: StackRound, context: StackContext, own: float) -> float:
-        per_unit = inverse(round.unit)
+    def correction(self, round: StackRound, context: StackContext, deviations: tuple[float, float]) -> float:
+        """What to add to the weighted average. Completes the round, given what `propose` returned."""
+        (leader, own), per_unit = deviations, inverse(round.unit)
         if not self.corrects:
-            round.features, round.own = 0.0, pack(own * per_unit, 0.0, 0.0)
+            round.features, round.own = 0.0, pack(leader * per_unit, own * per_unit, 0.0)
             return 0.0
         crowd, presence = context.crowd, self.scale.presence(context.crowd)
-        unrest, nearness = self.scale.unrest(crowd), per_unit / sqrt(float(max(context.horizon(), 1)))
-        last, recent, gap = self.memory.features(
-            round.median + own, crowd.level, presence * round.unit, unrest
-        )
+        size, unrest = presence * round.unit, self.scale.unrest(crowd)
+        last, recent, gap = self.memory.features(round.median + own, crowd.level, size, unrest)
+        nearness = per_unit / sqrt(float(max(context.horizon(), 1)))
         features = last * nearness, recent * nearness, gap * nearness, presence * lean(context.place.side)
         round.features = pack(features[0], features[1], features[2])
-        round.own = pack(own * per_unit, predict(context.own_coefficients, features), features[3])
+        round.own = pack(leader * per_unit, own * per_unit, predict(context.own_coefficients, features))
         return round.unit * predict(context.coefficients, features)
 
     def corrected(self, round: StackRound, context: StackContext, base: float, correction: float) -> float:
@@ -220,6 +230,7 @@ class Stack(Record):
         y, crowd, lesson, tuning = context.outcome, context.crowd, context.lesson, context.tuning
         error, tails, is_news = abs(y - crowd.median), self.scale.tails(crowd), False
         lesson.unit, lesson.share = self.scale.unit(crowd), self.scale.share(context.delay)
+        lesson.presence = self.scale.presence(crowd)
         if crowd.farthest > crowd.limit and self.scale.errors > 0.0:
             is_news = self.guard.review(crowd, round, y, context.credit, context.work)
             if context.stage == EXPERTS_PASS:
@@ -232,31 +243,33 @@ class Stack(Record):
         self.scale.learn(crowd, error, context.delay, tuning.scale_forget)
         if inverse(lesson.unit) == 0.0:
             return False
-        lesson.reach = tuning.outcome_reach * lesson.unit * tails if doubts else math.inf
+        lesson.reach = tuning.outcome_reach * lesson.unit * tails if self.guard.is_on else math.inf
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.draw(crowd, y, context.judge)
         return True
 
     def learn_candidates(self, round: StackRound, context: StackContext) -> None:
         lesson, judge, tuning = context.lesson, context.judge, context.tuning
-        panel, middle, mixture = unpack(round.candidates)
-        mixture = lesson.near(mixture * round.unit)
-        lesson.linear_regrets(context.work, mixture, round.awake, judge)
+        forecasts, regret = context.candidates, context.losses
+        forecasts[PANEL], forecasts[MIDDLE], forecasts[MIXTURE] = unpack(round.candidates)
+        forecasts[LEADER], own, _ = unpack(round.own)
+        reach = lesson.forecast_reach
+        forecasts[:] = lesson.median + minimum(maximum(round.unit * forecasts, -reach), reach)
+        lesson.linear_regrets(context.work, forecasts[MIXTURE], round.awake, judge)
         self.mixture.learn(context.work, tuning.slow_forget * lesson.share)
-        loss = lesson.loss(lesson.near(unpack(round.own)[0] * round.unit), judge)
-        panel = lesson.regret(loss, lesson.near(panel * round.unit), judge)
-        middle = lesson.regret(loss, lesson.near(middle * round.unit), judge)
-        mixture = lesson.regret(loss, mixture, judge)
+        lesson.losses(regret, forecasts, tuning.priors, judge)
+        lesson.to_regrets(regret, lesson.loss(lesson.near(own * round.unit), judge))
         self.contest.fade(tuning.blend_forget * lesson.share)
-        self.contest.add(panel, middle, mixture)
+        self.contest.add(regret)
         if context.stage == CANDIDATES_PASS:
-            context.sums[context.step].contest.add(panel, middle, mixture)
+            context.sums[context.step].contest.add(regret)
 
     def learn_correction(self, round: StackRound, context: StackContext) -> None:
         """A Newton step on the loss, from the own correction, with the curvature to expect at this level."""
         lesson, terms, side = context.lesson, context.terms, context.place.side
-        own, tried, terms[3] = unpack(round.own)
+        _, own, tried = unpack(round.own)
         terms[0], terms[1], terms[2] = unpack(round.features)
+        terms[3] = lesson.presence * lean(side)
         forecast, rescale = round.median + own * round.unit, round.unit / lesson.unit
         terms[:] = minimum(maximum(terms * rescale, -_FEATURE_REACH), _FEATURE_REACH)
         error, tried = clip(context.outcome - forecast, lesson.reach), clip(tried * rescale, _FEATURE_REACH)

@@ -3,6 +3,7 @@
 Time is counted in rounds. Rows that wait for their outcomes together make up one round between them.
 """
 
+from hedgerow.default.blend import Candidates
 from hedgerow.lanes import Record
 
 TUNING = {
@@ -10,22 +11,20 @@ TUNING = {
     "alone": 5.0,
     "apprenticeship": 8.0,
     "outcome_reach": 3.0,
-    "forecast_reach": 2.0,
+    "forecast_reach": 1.5,
     "scale_forget": 0.15,
     "skill_rate": 0.4,
     "skill_forget": 0.03,
     "panel_sharpness": 15.0,
-    "panel_forget": 0.01,
+    "panel_forget": 0.008,
     "tilt": 0.8,
     "middle_width": 2.5,
-    "panel_prior": 10.0,
-    "middle_prior": 2.0,
-    "mixture_prior": 5.0,
-    "blend_forget": 0.04,
-    "slow_forget": 0.005,
-    "penalty": 20.0,
-    "error_forget": 0.18,
+    "blend_forget": 0.08,
+    "slow_forget": 0.004,
+    "penalty": 15.0,
+    "error_forget": 0.12,
 }
+PRIORS = {"panel": 10.0, "middle": 2.0, "mixture": 6.0, "leader": 1.0}  # in the order of `Candidates`
 
 
 class Tuning(Record):
@@ -41,15 +40,14 @@ class Tuning(Record):
     panel_forget: float
     tilt: float  # the share of a trend over horizons or quantile levels that is believed
     middle_width: float  # spreads from the median, at which the weighted middle halves a weight
-    panel_prior: float  # the three candidates' shares before there is evidence
-    middle_prior: float
-    mixture_prior: float
     blend_forget: float  # of the candidates' regrets, and of the panel's correction
     slow_forget: float  # of the mixture, and of a series' own correction
     penalty: float  # rounds' worth of belief that no correction is needed
     error_forget: float  # of the recent errors that a correction starts from
+    priors: Candidates  # the candidates' odds before there is evidence
 
 
 def tune(tuning: Tuning) -> None:
     for name, value in TUNING.items():
         setattr(tuning, name, value)
+    tuning.priors[:] = list(PRIORS.values())
