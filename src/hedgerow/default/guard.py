@@ -39,8 +39,6 @@ class Departures(Record):
 class Guard(Record):
     is_on: int
     peak: float  # the largest outcome so far
-    has_zero: int
-    has_negative: int
     is_varied: int  # whether outcomes have been anything but 0 and one positive value
     rows: float
     distances: Vector  # each expert's usual distance from the median
@@ -48,13 +46,13 @@ class Guard(Record):
     experience: Vector  # rounds taken part in; for a newcomer, only those in which it was close
     departures: Departures
 
-    def doubts(self, judge: Judge) -> bool:
+    def doubts(self, scale: Scale, judge: Judge) -> bool:
         """Whether anything may be discounted. Probabilities are not: their outcomes are always far away."""
-        return self.is_on != 0 and judge.high > 1.0 and (self.has_zero == 0 or self.is_varied != 0)
+        return self.is_on != 0 and judge.high > 1.0 and (scale.has_zero == 0 or self.is_varied != 0)
 
-    def limits(self, judge: Judge) -> tuple[float, float]:
+    def limits(self, scale: Scale, judge: Judge) -> tuple[float, float]:
         """The range that the loss and the outcomes so far allow a correction to reach."""
-        low = judge.low if self.has_negative else max(judge.low, 0.0)
+        low = judge.low if scale.has_negative else max(judge.low, 0.0)
         return low, judge.high if self.is_varied or self.peak == 0.0 else self.peak
 
     def standing(self, out: Vector, scale: Scale, tuning: Tuning) -> None:
@@ -67,18 +65,21 @@ class Guard(Record):
         counts, misses = self.departures.counts + panel.counts, self.departures.misses + panel.misses
         out[:] = minimum(maximum((WRONG * counts - misses) / ((WRONG - RIGHT) * counts + 1e-9), 0.0), 1.0)
 
-    def least_doubted(self, crowd: Crowd, scale: Scale) -> float:
-        return _UNSETTLED * abs(crowd.median) if scale.rounds < _SETTLING or scale.errors == 0.0 else 0.0
+    def least_doubted(self, crowd: Crowd, scale: Scale, tolerance: float) -> float:
+        """The distance from the median within which nothing is discounted while the scale is unknown."""
+        if scale.rounds >= _SETTLING and scale.errors > 0.0:
+            return 0.0
+        return max(_UNSETTLED * abs(crowd.median), tolerance * crowd.usual * scale.tails(crowd))
 
     def discount(self, crowd: Crowd, credit: Vector, scale: Scale, context: NetContext, times: float) -> None:
         """Put to sleep, in `context.trusted`, forecasts that are this many `times` further than is usual."""
-        if crowd.count < 3.0 or not self.doubts(context.judge):
+        if crowd.count < 3.0 or not self.doubts(scale, context.judge):
             return
         usual = maximum(
             maximum(self.distances, self.proven), maximum(credit * abs(crowd.median), crowd.usual)
         )
         limits = context.work
-        limits[:] = maximum(times * usual, self.least_doubted(crowd, scale))
+        limits[:] = maximum(times * usual, self.least_doubted(crowd, scale, times))
         if anyof(crowd.distance > limits):
             for k in range(self.width):
                 if crowd.distance[k] > limits[k] > 0.0:
@@ -101,8 +102,6 @@ class Guard(Record):
         return anyof(is_right)
 
     def learn(self, crowd: Crowd, round: Round, y: float, scale: Scale, share: float, tuning: Tuning) -> None:
-        self.has_zero |= y == 0.0
-        self.has_negative |= y < 0.0
         self.is_varied |= y < 0.0 or (y > 0.0 and self.peak > 0.0 and y != self.peak)
         self.peak, self.rows = max(self.peak, y), self.rows + 1.0
         present, rate = round.awake > 0.0, max(tuning.scale_forget * share, 1.0 / self.rows)

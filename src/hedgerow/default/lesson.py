@@ -20,6 +20,7 @@ class Lesson(Record):
     credit: float  # 1, or less for an outcome that is hard to believe
     weight: float  # turns a difference of losses into a regret
     share: float  # of a round
+    level: float
     presence: float  # the row's level over the usual one, up to 1
     forecasts: Vector  # clipped
 

@@ -50,7 +50,7 @@ class Auto(Rule):
         inside: Keep the forecast within the range of the experts'.
         correct: False leaves out the correction, so that the forecast is a weighted average.
         pool: Whether the series of a table learn from each other.
-        guard: False takes every forecast and outcome at its word.
+        guard: False discounts no forecast, however far it lies from the others.
     """
 
     inside: bool = False

@@ -2,7 +2,7 @@
 
 import math
 
-from hedgerow.lanes import Record, Vector, compiled, largest, maximum, minimum, smallest, total, where
+from hedgerow.lanes import Record, Vector, compiled, largest, maximum, minimum, smallest, sqrt, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.baselines import middle
 from hedgerow.rules.forecaster import Round
@@ -11,6 +11,8 @@ from hedgerow.rules.weigher import faded
 _FEW = 32  # experts, up to which counting ranks is quicker than bisection
 _GROWTH = 3.0  # typical errors: the most that one error counts for in the typical one
 _HEAVY_TAILS = 40.0  # how much further outcomes may lie where the noise is as large as the level
+_NEAR_ZERO = 4.0  # times a row's level: the most that its error is proportional to
+_CAUTION = 50.0  # a mean that rests on rare outcomes takes this many times longer to learn
 _MOST_UNREST = 1e6
 
 
@@ -60,6 +62,8 @@ class Crowd(Record):
 class Scale(Record):
     """Fading sums over a series' rows. No single round can raise them much."""
 
+    has_zero: int  # among the outcomes
+    has_negative: int
     rounds: float  # this one does not fade
     rows: float
     delays: float
@@ -85,21 +89,38 @@ class Scale(Record):
             return crowd.spread
         return 0.5 * max(self.typical() * (1.0 + self.unrest(crowd)), crowd.spread)
 
-    def presence(self, crowd: Crowd) -> float:
-        """The row's level over the usual one, up to 1."""
-        return min(crowd.level * self.rows / self.levels, 1.0) if self.levels > 0.0 else 0.0
+    def level(self, crowd: Crowd) -> float:
+        """What a row's error is proportional to: its level, where outcomes have all been positive.
+
+        Elsewhere it is the usual level, until the row's level and spread both fall below theirs.
+        """
+        if self.levels == 0.0 or not (self.has_zero or self.has_negative):
+            return crowd.level
+        usual = self.levels / self.rows
+        return min(max(crowd.level, min(usual * self.unrest(crowd), _NEAR_ZERO * crowd.level)), usual)
+
+    def presence(self, level: float) -> float:
+        """A level over the usual one, up to 1."""
+        return min(level * self.rows / self.levels, 1.0) if self.levels > 0.0 else 0.0
 
     def skew(self) -> float:
         """From 0 where errors are small beside the level, to 1 where they match it, as in rare sales."""
-        noise = self.errors / self.levels if self.errors < self.levels else 1.0
-        return (noise * noise) * (noise * noise)
+        return self._skew(self.errors, self.levels)
+
+    def boldness(self) -> float:
+        """From 1 down toward 0, as a run of errors on one side says less and less about their mean."""
+        skew = self.skew()
+        return float(1.0 / sqrt(1.0 + _CAUTION * skew * skew))
 
     def tails(self, crowd: Crowd) -> float:
-        """How many times further than elsewhere a true outcome of this series may lie."""
-        if self.levels > 0.0:
-            return 1.0 + _HEAVY_TAILS * self.skew()
-        noise = crowd.spread / crowd.level if crowd.spread < crowd.level else 1.0
-        return 1.0 + _HEAVY_TAILS * (noise * noise) * (noise * noise)
+        """How many times further than elsewhere a true value of this series may lie."""
+        skew = self.skew() if self.levels > 0.0 else self._skew(crowd.spread, crowd.level)
+        return 1.0 + _HEAVY_TAILS * skew
+
+    def _skew(self, error: float, level: float) -> float:
+        """It is the floor at 0 that makes such outcomes skewed."""
+        noise = error / level if error < level else 1.0
+        return 0.0 if self.has_negative else (noise * noise) * (noise * noise)
 
     def share(self, delay: int) -> float:
         """The part of a round that the row now being learned makes up."""
@@ -112,7 +133,7 @@ class Scale(Record):
             return
         typical = self.typical() if self.errors > 0.0 else crowd.spread
         leeway = 1.0 + _GROWTH / (1.0 + self.rounds - share) + self.surprise
-        most = _GROWTH * typical * self.tails(crowd) * leeway if typical > 0.0 else error
+        most = _GROWTH * typical * leeway if typical > 0.0 else error
         level, forget = crowd.level, forget * share
         if error > most:
             level = min(level, _GROWTH * leeway * self.levels / self.rows) if self.levels > 0.0 else level

@@ -22,7 +22,6 @@ from hedgerow.rules.weigher import average, exponentiate
 _KNOWN = 0.5  # the part of the panel's regrets that a series' own are taken to repeat
 _LEADER_RATE = 20.0  # over the skill rate
 _OWN_SAY, _PANEL_SAY = 0.3, 2.0  # in a panel's blend
-_SKEW_CAUTION = 50.0  # a mean that rests on rare outcomes takes this many times longer to learn
 _CREDIBILITY, _CREDIBILITY_SIZE = 0.2, 0.3  # of a lone series' correction before it is tried, and how firmly
 _DISSENT_SIZE = 15.0  # how much a series' own correction must have gained to replace the panel's
 _FEATURE_REACH = 8.0  # typical errors
@@ -97,8 +96,7 @@ class Stack(Record):
         context.contest.blend(context.own_blend, tuning.priors)
         context.blend[:] = context.own_blend
         if self.corrects:
-            caution = 1.0 + _SKEW_CAUTION * self.scale.skew() if context.judge.fits_mean else 1.0
-            penalty = tuning.penalty * caution / weight
+            penalty = tuning.penalty / weight
             self.regression.solve(context.own_coefficients, penalty, context.elimination)
             credibility = self.regression.credibility(_CREDIBILITY, _CREDIBILITY_SIZE / weight)
             context.coefficients[:] = credibility * context.own_coefficients
@@ -188,17 +186,22 @@ class Stack(Record):
         if not self.corrects:
             round.features, round.own = 0.0, pack(leader * per_unit, own * per_unit, 0.0)
             return 0.0
-        crowd, presence = context.crowd, self.scale.presence(context.crowd)
+        crowd = context.crowd
+        level = self.scale.level(crowd)
+        presence, boldness = self.scale.presence(level), self.boldness(context)
         size, unrest = presence * round.unit, self.scale.unrest(crowd)
-        last, recent, gap = self.memory.features(round.median + own, crowd.level, size, unrest)
-        nearness = per_unit / sqrt(float(max(context.horizon(), 1)))
-        features = last * nearness, recent * nearness, gap * nearness, presence * lean(context.place.side)
+        last, recent, gap = self.memory.features(round.median + own, level, size, unrest)
+        nearness = boldness * per_unit / sqrt(float(max(context.horizon(), 1)))
+        features = last * nearness, recent * nearness, gap * nearness, boldness * presence * lean(context.place.side)
         round.features = pack(features[0], features[1], features[2])
         round.own = pack(leader * per_unit, own * per_unit, predict(context.own_coefficients, features))
         return round.unit * predict(context.coefficients, features)
 
+    def boldness(self, context: StackContext) -> float:
+        return self.scale.boldness() if context.judge.fits_mean else 1.0
+
     def corrected(self, round: StackRound, context: StackContext, base: float, correction: float) -> float:
-        low, high = self.guard.limits(context.judge)
+        low, high = self.guard.limits(self.scale, context.judge)
         if self.stays_inside:
             low = max(low, smallest(where(context.trusted > 0.0, round.x, math.inf)))
             high = min(high, largest(where(context.trusted > 0.0, round.x, -math.inf)))
@@ -228,22 +231,25 @@ class Stack(Record):
     def inspect(self, round: StackRound, context: StackContext) -> bool:
         """Teach the guard and the scale, and draw the row's lesson. Returns whether it has one."""
         y, crowd, lesson, tuning = context.outcome, context.crowd, context.lesson, context.tuning
+        self.scale.has_zero |= y == 0.0
+        self.scale.has_negative |= y < 0.0
         error, tails, is_news = abs(y - crowd.median), self.scale.tails(crowd), False
         lesson.unit, lesson.share = self.scale.unit(crowd), self.scale.share(context.delay)
-        lesson.presence = self.scale.presence(crowd)
+        lesson.level = self.scale.level(crowd)
+        lesson.presence = self.boldness(context) * self.scale.presence(lesson.level)
         if crowd.farthest > crowd.limit and self.scale.errors > 0.0:
             is_news = self.guard.review(crowd, round, y, context.credit, context.work)
             if context.stage == EXPERTS_PASS:
                 context.sums[context.step].departures.add(context.credit, context.work)
         self.guard.learn(crowd, round, y, self.scale, lesson.share, tuning)
-        doubts = self.guard.doubts(context.judge)
-        limit = max(tuning.tolerance * lesson.unit * tails, self.guard.least_doubted(crowd, self.scale))
+        doubts = self.guard.doubts(self.scale, context.judge)
+        limit = max(tuning.tolerance * lesson.unit * tails, self.guard.least_doubted(crowd, self.scale, tuning.tolerance))
         if doubts and error > limit > 0.0 and not is_news:
             context.doubt(-1)
         self.scale.learn(crowd, error, context.delay, tuning.scale_forget)
         if inverse(lesson.unit) == 0.0:
             return False
-        lesson.reach = tuning.outcome_reach * lesson.unit * tails if self.guard.is_on else math.inf
+        lesson.reach = tuning.outcome_reach * lesson.unit * tails
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.draw(crowd, y, context.judge)
         return True
@@ -285,5 +291,5 @@ class Stack(Record):
             context.sums[context.step].regression.add(terms, weight)
         if context.crowd.level > 0.0 and lesson.credit > 0.25:
             time = context.times[context.row] if context.times else self.memory.time + 1
-            row = error, context.crowd.level, forecast + error
+            row = error, lesson.level, forecast + error
             self.memory.learn(time, context.horizon(), side, row, context.tuning.error_forget)
