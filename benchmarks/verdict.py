@@ -65,7 +65,9 @@ def conclusions(design, gain, trials, baselines=1):
         common, sizes = errors(design, rng), rng.lognormal(0, 3, design.series)[series]
         own = [errors(design, rng) for _ in range(3)]
         own[0] *= (rng.random(design.origins) < design.spikes)[origin // design.step] / np.sqrt(design.spikes)
-        losses = [(sizes * (common + one) * size) ** 2 for one, size in zip(own, (1 - gain, 1, 1), strict=True)]
+        losses = [
+            (sizes * (common + one) * size) ** 2 for one, size in zip(own, (1 - gain, 1, 1), strict=True)
+        ]
         losses[2] = losses[baselines]
         evidence = Evidence.of(keys, series, np.ones(len(series), bool), losses, None)
         found[Verdict.of(evidence, Square()).conclusion] += 1 / trials

@@ -12,7 +12,7 @@ TYPE_CHECKING = False  # type checkers treat this name as true; importing typing
 
 _MODULES = {
     "combining": "combine compare",
-    "results": "Result Comparison",
+    "results": "Result Comparison Verdict Contest",
     "daily": "inspect undo",
     "default": "Auto",
     "online": "replay play Run Combiner Learner oracle Oracle",

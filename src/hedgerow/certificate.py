@@ -11,11 +11,11 @@ class Certificate:
     Attributes:
         regret: Total loss beyond the best expert's, over the rounds in which that expert was awake.
             It is negative when the learner beat every expert.
-        bound: A proven upper limit on `regret`, or None where no proof covers what was run.
+        bound: An upper limit on `regret`: a theorem's, plus the `costs`. None where no proof covers what was run.
         reason: The theorem behind `bound`, or why there is none.
         rounds: The number of outcomes learned.
         local_norm: The local-norm bound on `regret`, or None if its conditions did not hold.
-        delay_cost: The part of `bound` that is the measured price of late outcomes.
+        delay_cost: The part of `bound` that is the measured price of waiting for outcomes.
         regrets: The regret against each expert.
         bounds: The bound against each expert. Empty when `bound` is None.
         mean_regret: For the default rule, the regret against the plain mean of the experts.

@@ -103,6 +103,11 @@ def sparse():
     return table.assign(y=np.sin(table["time"]), forecast=rng.normal(size=len(table)))
 
 
+def priced():
+    table = panel()
+    return table.assign(size=1.0 + np.arange(len(table)) % 5, price=np.arange(len(table)) % 3)
+
+
 def spread(table, partitions=4):
     edges = np.linspace(0, len(table), partitions + 1).astype(int)
     with dask.config.set({"dataframe.convert-string": False}):
@@ -112,6 +117,8 @@ def spread(table, partitions=4):
 def close(ours, theirs):
     if isinstance(theirs, dict):
         return ours.keys() == theirs.keys() and all(close(ours[key], theirs[key]) for key in theirs)
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(close, ours, theirs))
     return ours == (pytest.approx(theirs, rel=1e-9) if isinstance(theirs, float) else theirs)
 
 
@@ -127,6 +134,7 @@ def assert_same(ours, local):
 CASES = {
     "wide": (panel, {"levels": [80, 95], "lag": 1, "prior": {"b": 3.0}}),
     "no origins": (steps, {}),
+    "scaled and weighted": (priced, {"scale": "size", "weight": "price"}),
     "long": (long, {"levels": [90]}),
     "some experts": (long, {"experts": ["a", "c"]}),
     "quantiles": (quantiles, {}),

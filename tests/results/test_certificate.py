@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from tables.panels import EXPERTS, Shape, dressed, own_experts, steps
+from tables.panels import EXPERTS, Shape, deliveries, dressed, own_experts, steps
 
 import hedgerow as hr
 
@@ -160,6 +160,26 @@ def test_the_certificate_is_the_tables_for_any_mix_of_options(seed):
         and (len(shape.horizons or [1]) > 1 or shape.kind == "quantile"),
     }
     assert {name: cost for name, cost in found.costs.items() if cost > noise and not causes[name]} == {}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_daily_jobs_certificate_is_that_of_all_its_tables(seed, tmp_path):
+    drawn = Case.drawn(seed)
+    case = replace(drawn, shape=replace(drawn.shape, origins=7), options=drawn.options | {"weight": "price"})
+    wide, state, returned = case.wide(), tmp_path / "state", []
+    last = wide.unique(["series", "time"]).select("series", "time", "y")
+    for rows, _ in [*deliveries(case.shape, wide, "outcomes apart"), (last, None), (last, None)]:
+        named = {k: v for k, v in case.options.items() if k not in ("scale", "weight") or v in rows}
+        result = hr.combine(rows, state=state, unit=1, **named)
+        returned += [result.table] * ("price" in rows or "y" not in rows)
+    key = [name for name in ("series", "origin", "time", "quantile", "class") if name in returned[0]]
+    table = wide.join(pl.concat([one.select(*key, "combined") for one in returned]), key)
+    loss = case.options["loss"]
+    check_certificate(result, recomputed(table, loss, case.options.get("by", "series")), loss)
+    assert result.summary.metric.startswith("weighted")
+    later = wide.filter(origin=8).drop("y", "price").with_columns(pl.col("origin", "time") + 9)
+    with pytest.raises(hr.StateError, match="with a weight column, and this table has none"):
+        hr.combine(dressed(case.shape, later), state=state)
 
 
 def test_quantiles_that_never_cross_cost_nothing_to_sort():

@@ -146,9 +146,7 @@ def test_the_findings_of_pieces_add_up_and_stay_small(table):
 def test_experts_are_set_beside_the_combination_on_shared_rows():
     table, time = panel(1, 100, (1, 1.5, 0.01, 3), horizons=1), pl.col("time")
     hard = table.with_columns(y=pl.col("y") * (1 + 0.3 * (time > 60)), b=pl.when(time <= 60).then("b"))
-    summary = hr.combine(
-        hard.with_columns(c=pl.when(time > 95).then("y")), "mean"
-    ).summary
+    summary = hr.combine(hard.with_columns(c=pl.when(time > 95).then("y")), "mean").summary
     scores = {name: ((hard[name] - hard["y"]) ** 2).mean() for name in "ab"}
     assert scores["b"] < scores["a"]  # only because it missed the hard rows
     assert summary.best_expert["name"] == "a"

@@ -14,7 +14,7 @@ from hedgerow.daily import matching, notes
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
-from hedgerow.daily.journal import Journal
+from hedgerow.daily.journal import KEYS, Journal
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
@@ -86,10 +86,12 @@ class DailyJob:
             method = matching.method_for(
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
-            keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            keys, recipe = present(panel.keys, *KEYS), method.recipe
             book = books.setdefault(
                 name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
             )
+            if is_remembered:
+                matching.check_stakes_given(book, panel)
             journal = Journal(store, book, intake.schema.clock)
             replays[name] = Replay(
                 journal, method, panel, run, 0, settings.patience, self.keep_weights, self.threads

@@ -68,7 +68,8 @@ class Journal:
         """No rows."""
         texts = {"series", "group", *["level"] * (self.book.kind == "classes")}
         keys = {
-            n: pl.String if n in texts else pl.Float64 if n == "level" else pl.Int64 for n in self.book.keys
+            n: pl.String if n in texts else pl.Float64 if n in ("level", "scale", "weight") else pl.Int64
+            for n in self.book.keys
         }
         return pl.DataFrame(
             schema=keys | dict.fromkeys(("id", "turn", "run", "serial"), pl.Int64) | {MAIN: pl.Float64}

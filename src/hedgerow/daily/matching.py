@@ -42,6 +42,16 @@ def panels_for(intake: Intake, books: Mapping[str, Book]) -> dict[str, Panel]:
     return panels
 
 
+def check_stakes_given(book: Book, panel: Panel) -> None:
+    """A forecast's scale and weight are recorded with it, and its outcome cannot be scored without them."""
+    for role in ("scale", "weight") if panel.has_forecast.any() else ():
+        if (role in book.keys) != (role in panel.keys.columns):
+            had, has = ("a", "none") if role in book.keys else ("no", "one")
+            raise StateError(
+                f"the state was made from a table with {had} {role} column, and this table has {has}"
+            )
+
+
 def _outcomes_only(panel: Panel, book: Book) -> Panel:
     """A panel for another book, with the same outcomes and no forecasts."""
     kind: Kind = book.kind

@@ -57,6 +57,9 @@ class DaskResult:
     def scores(self) -> NativeTable:
         return self._source.blank.native(self._job.findings.scores)
 
+    def scores_by(self, by: str) -> NativeTable:
+        return self._source.blank.native(self._job.findings.scores_by(by))
+
     @property
     def certificate(self) -> Certificate:
         return self._job.findings.certificate
