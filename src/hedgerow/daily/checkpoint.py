@@ -124,7 +124,7 @@ class Checkpoint:
             bookmark.serial,
             bookmark.pending,
             learned,
-            Ledger(**entries | {"sets": frames["sets"]}),
+            replace(Ledger(**entries), sets=frames["sets"]),
             arrays["current"],
             frames["marks"],
             dict(zip(names, frames["experts"]["last_seen"], strict=True)),
@@ -140,8 +140,9 @@ def marks_of(journal: Journal, bookmark: Bookmark) -> pl.DataFrame:
 
 
 def experts_of(journal: Journal, bookmark: Bookmark) -> list[str]:
-    numbers = journal.store.get_whole(bookmark.blobs["experts"])["number"] if bookmark.blobs else []
-    return [journal.book.experts[k] for k in numbers]
+    if not bookmark.blobs:
+        return []
+    return [journal.book.experts[k] for k in journal.store.get_whole(bookmark.blobs["experts"])["number"]]
 
 
 def in_streams(sets: pl.DataFrame, streams: pl.DataFrame) -> pl.DataFrame:

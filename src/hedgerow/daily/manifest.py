@@ -102,11 +102,13 @@ class Manifest:
             return [Chunk(*chunk) for chunk in listed]
 
         def bookmark(one: dict[str, Any]) -> Bookmark:
-            return Bookmark(**one | {"position": tuple(one["position"]), "pending": chunks(one["pending"])})
+            one.update(position=tuple(one["position"]), pending=chunks(one["pending"]))
+            return Bookmark(**one)
 
         def book(one: dict[str, Any]) -> Book:
-            journal = {name: chunks(one[name]) for name in ("rows", "outcomes")}
-            return Book(**one | journal | {"bookmarks": list(map(bookmark, one["bookmarks"]))})
+            one.update({name: chunks(one[name]) for name in ("rows", "outcomes")})
+            one.update(bookmarks=list(map(bookmark, one["bookmarks"])))
+            return Book(**one)
 
         return cls(**{**saved, "books": {name: book(one) for name, one in saved["books"].items()}})
 

@@ -90,7 +90,7 @@ class Replay:
         return replace(panel, place=partial(_place, today, panel, rows["at"]))
 
     def advance(self, start: Checkpoint, rows: pl.DataFrame, is_last: bool) -> Stretch:
-        """Issue `rows`, and learn what falls due. The last stretch also takes the outcomes that are not due."""
+        """Issue `rows`, and learn what falls due. The last stretch also takes outcomes that are not due."""
         journal, method, recipes = self.journal, self.method, self.method.recipes
         rows = self._honest(rows, start)
         serial = max(start.serial, int(rows["serial"].to_numpy().max(initial=0)))

@@ -156,7 +156,7 @@ def _learned(old: _OldBook, slots: pl.Series, recipe: Recipe, by: str) -> Learne
             .sort("slot")["stream"]
             .to_numpy()
         )
-        rounds.issued_after = states.rounds[owner[slots.to_numpy()[rows].astype(int)]]
+        rounds.issued_after = np.asarray(states.rounds)[owner[slots.to_numpy()[rows].astype(int)]]
     return Learned(index, streams, states.data, rows, rounds.data)
 
 
