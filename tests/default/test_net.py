@@ -68,7 +68,7 @@ PROPOSALS = {
 
 
 def play(propose, loss, delay=0, doubts=False, is_hostile=False):
-    """A hostile outcome is chosen once the forecast is known. Returns the certificate, and every row's losses."""
+    """A hostile outcome is chosen once the forecast is known. Returns the certificate and the losses."""
     rng, combiner, outcomes, rows = np.random.default_rng(0), hr.Combiner(Puppet(doubts), loss), [], []
     for t in range(ROUNDS + delay):
         if t < ROUNDS:

@@ -17,6 +17,7 @@ _FEWEST = 8  # origins times series
 _ENOUGH = 3  # degrees of freedom, below which a difference that is not clear says little
 _CROWD, _MOST = 20, 2 / 3  # so many series, of which this share agree, make up for few origins
 _EARLY = "issued before an outcome of the series was known"
+_UNSCORED = "no forecast in this table has an outcome yet, so there is nothing to score"
 _NAMES = {"mean": "the plain mean's", "median": "the median's"}
 _LEADS = {
     "helped": "Combining helped",
@@ -88,7 +89,7 @@ class Verdict:
         lead = _LEADS[self.conclusion]
         if not self.against:
             why = f"every scored forecast was {_EARLY}"
-            return f"{lead}: {why if self.early_rows else 'no forecast in this table has an outcome yet, so there is nothing to score'}."
+            return f"{lead}: {why if self.early_rows else _UNSCORED}."
         mean, median = (
             f"above {words}" if (share := self.against[name].change) is None else change(1 + share, 1, words)
             for name, words in _NAMES.items()
