@@ -11,7 +11,7 @@ from tables.panels import EXPERTS, SHAPES, Shape, dressed, steps
 
 import hedgerow as hr
 from hedgerow.results.findings import Findings
-from hedgerow.results.significance import p_value, t_statistic
+from hedgerow.results.significance import p_value, relative_t_statistic, t_statistic
 from hedgerow.results.verdict import Verdict
 
 
@@ -42,6 +42,17 @@ def test_the_test_keeps_its_size_when_horizons_overlap(times, horizon):
     for differences in (errors[:, 0] ** 2 - errors[:, 1] ** 2, errors[:, 0]):
         rejected = np.mean([p_value(*t_statistic(d, horizon)) < 0.05 for d in differences])
         assert 0.03 < rejected < 0.07
+
+
+def test_hard_stretches_neither_fool_the_test_nor_hide_a_steady_gain():
+    level, sizes = np.where(np.arange(400) // 40 == 6, 100.0, 1.0), np.ones(400)
+    losses = level * np.random.default_rng(0).chisquare(1, (1000, 2, 400))
+    false, found = (
+        np.mean([p_value(*relative_t_statistic(share * a, b, sizes, 1, 400)) < 0.05 for a, b in losses])
+        for share in (1.0, 0.5)
+    )
+    assert false < 0.06
+    assert found > 0.9
 
 
 def test_few_windows_get_students_test():

@@ -133,8 +133,8 @@ class Evaluation:
     def _is_central(self) -> Flags:
         """The scored rows that have a bias and a WAPE: point forecasts, and medians."""
         if self.kind == "quantile":
-            return self._is_scored & np.asarray(self.combination.keys["level"] == 0.5)
-        return self._is_scored & (self.kind == "point")
+            return np.asarray(self._is_scored & (self.combination.keys["level"].to_numpy() == 0.5))
+        return self._is_scored if self.kind == "point" else np.zeros_like(self._is_scored)
 
     def _weighted(self, terms: Floats) -> Floats:
         return terms if self.stakes.weights is None else terms * self.stakes.weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.arrays import Floats
 
-_STRETCH = 20  # the fewest rows whose losses make a unit
+_STRETCH = 20  # the fewest rows of a series whose losses make a unit
 _PLAIN = 8  # degrees of freedom up to which windows that do not overlap get the plain t-test
 
 

@@ -116,7 +116,8 @@ def _contest(evidence: Evidence, loss: Loss, baseline: str) -> tuple[Contest, in
     at = FORECASTERS.index(baseline) - 1
     wins, defeats = int(evidence.wins[at]), int(evidence.defeats[at])
     ours, theirs, sizes = (evidence.periods[name].to_numpy() for name in ("combined", baseline, "size"))
-    statistic, freedom = relative_t_statistic(ours, theirs, sizes, evidence.overlap, evidence.rows)
+    length = evidence.rows // evidence.series  # so that copies of a series are no more evidence
+    statistic, freedom = relative_t_statistic(ours, theirs, sizes, evidence.overlap, length)
     if len(sizes) * evidence.series < _FEWEST:
         freedom = 0
     agreeing = wins if statistic < 0 else defeats
