@@ -10,6 +10,7 @@ TYPE_CHECKING = False  # type checkers treat this name as true; importing typing
 
 _MODULES = {
     "combining": "combine compare",
+    "submitting": "submit Submission",
     "results": "Result Comparison",
     "daily": "inspect",
     "default": "Auto",
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from hedgerow.results import *  # noqa: F403
     from hedgerow.robust import *  # noqa: F403
     from hedgerow.rules import *  # noqa: F403
+    from hedgerow.submitting import Submission as Submission
+    from hedgerow.submitting import submit as submit
 else:
     __all__ = list(_HOMES)
 

@@ -124,6 +124,20 @@ def _compare(command: argparse.ArgumentParser) -> None:
     _add_table(command)
 
 
+def _submit(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", required=True, metavar="TEAM-MODEL", help="the ensemble's own id")
+    add("--round", metavar="ID", help="the round to write (default: the latest)")
+    add("--folder", help="where the file goes (default: the ensemble's own folder in the hub)")
+    add("--format", help="csv, parquet or arrow (default: the first that the hub accepts)")
+    add("--report", metavar="PAGE", help="write a self-contained HTML page")
+    add("--json", action="store_true", help="print the summary as JSON")
+    add("--rule", help=f"{_RULES} (default: auto)")
+    add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
+    add("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
+    _add_table(command)
+
+
 def _inspect(command: argparse.ArgumentParser) -> None:
     command.add_argument("state", metavar="FILE", help="a state that `combine --state` saved")
     command.add_argument("--json", action="store_true", help="print everything as JSON")
@@ -141,6 +155,7 @@ _COMMANDS = {
     "demo": (_demo, "combine a small built-in table, and write a report"),
     "combine": (_combine, "combine the forecasts in a table"),
     "compare": (_compare, "rank every rule, the baselines and the best in hindsight on a table"),
+    "submit": (_submit, "write one round of a hub's ensemble, as a file that the hub accepts"),
     "inspect": (_inspect, "show the weights, the pending rows and the last time in a saved state"),
     "screen": (_screen, "look for coordinated contamination in vectors such as embeddings"),
 }

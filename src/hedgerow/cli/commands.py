@@ -68,6 +68,13 @@ def compare(outputs: Outputs, table: str, **options: Any) -> Said:
     return comparison, comparison.to_dict()
 
 
+def submit(outputs: Outputs, table: str, **options: Any) -> Said:
+    submission = hr.submit(table, format=outputs.format, **options)
+    if outputs.report is not None:
+        submission.result.report(outputs.report)
+    return submission, submission.to_dict()
+
+
 def inspect(outputs: Outputs, state: str) -> Said:
     inspection = hr.inspect(state)
     return inspection, inspection.to_dict() if outputs.json else {}

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from hedgerow.errors import InputError
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
-from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
-from hedgerow.panel.hubverse.output import is_model_output, read_model_output
+from hedgerow.panel.hubverse.folder import find_hub
+from hedgerow.panel.hubverse.output import is_model_output, read_hub, read_model_output
 from hedgerow.panel.hubverse.targets import Targets
 from hedgerow.panel.intake import Intake
 from hedgerow.panel.layouts import read_with
@@ -28,16 +28,16 @@ def read(
         resuming: Whether the table may lack outcomes, or hold nothing else.
     """
     given = Options.of(options, earlier)
-    hub = find_hub(table)
-    forecasts = open_table(table, given.files) if hub is None else read_models(hub, given.files)
-    if forecasts.frame.is_empty():
-        raise InputError(f"{forecasts.name} has no rows")
     outcomes = None
     if (second := options.get("outcomes")) is not None:
         outcomes = open_table(second, given.files._replace(sheet=None), "the table of outcomes")
+    if (hub := find_hub(table)) is not None:
+        return read_hub(hub, outcomes, given, resuming=resuming)
+    forecasts = open_table(table, given.files)
+    if forecasts.frame.is_empty():
+        raise InputError(f"{forecasts.name} has no rows")
     if is_model_output(forecasts):
-        targets = Targets() if hub is None else read_targets(hub, given.files)
-        return read_model_output(forecasts, targets.replaced_by(outcomes), given, resuming=resuming)
+        return read_model_output(forecasts, Targets().replaced_by(outcomes), given, resuming=resuming)
     outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
     schema, parsed = guess_schema(outline, forecasts, outcomes, given, resuming=resuming)
     intake = read_with(schema, forecasts, outcomes, parsed)

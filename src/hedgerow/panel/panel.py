@@ -14,6 +14,7 @@ from hedgerow.panel.clock import Clock
 Kind = Literal["point", "quantile", "classes"]
 Locate = Callable[[int, int | None], str]
 DEFAULT_LOSSES = {"point": "square", "median": "absolute", "quantile": "pinball", "classes": "log"}
+DEFAULT_LOSSES |= {"cdf": "square", "sample": "pinball"}
 
 
 def present(frame: pl.DataFrame, *names: str) -> list[str]:

@@ -1,44 +1,29 @@
 """Hubverse model output: several output types in one long table, and a model-output table back."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.cells import blank_missing
 from hedgerow.files.loaded import listed
 from hedgerow.panel import values
 from hedgerow.panel.clock import Clock
-from hedgerow.panel.columns import Columns, Picker, Roles, having
+from hedgerow.panel.columns import Columns, Finder, Picker, Roles, having, matching, option
 from hedgerow.panel.completion import completed
-from hedgerow.panel.hubverse.folder import OUTPUT_COLUMNS
-from hedgerow.panel.hubverse.targets import Targets, settle
+from hedgerow.panel.hubverse.compact import OUTPUT_COLUMNS, ModelOutput
+from hedgerow.panel.hubverse.config import Config, spelled_numbers
+from hedgerow.panel.hubverse.folder import Hub
+from hedgerow.panel.hubverse.gathering import TYPES, Gatherer, Part
+from hedgerow.panel.hubverse.settling import AMOUNTS, settle
+from hedgerow.panel.hubverse.targets import TargetReader, Targets
+from hedgerow.panel.hubverse.tasks import FILE_ROUND, Horizons, blanked, task_keys, task_roles
 from hedgerow.panel.intake import Answers, Intake
-from hedgerow.panel.keys import read_facts
-from hedgerow.panel.long import choose_named_experts, gather
 from hedgerow.panel.options import Options
-from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel
-from hedgerow.panel.roles import choose_facts
 from hedgerow.panel.schema import Header, Schema, shortest_horizon
 from hedgerow.panel.table import NativeTable, Table
-from hedgerow.panel.times import Timekeeper
-
-_TYPES: dict[str, tuple[str, Kind]] = {
-    "quantile": ("quantile", "quantile"),
-    "mean": ("point", "point"),
-    "median": ("median", "point"),
-    "pmf": ("classes", "classes"),
-}
-
-
-@dataclass(frozen=True)
-class _OutputType:
-    """One output type: its panel as it was read, and the task ids of each of the panel's rows."""
-
-    name: str
-    panel: Panel
-    tasks: pl.DataFrame
 
 
 def is_model_output(table: Table) -> bool:
@@ -46,150 +31,178 @@ def is_model_output(table: Table) -> bool:
     return {*OUTPUT_COLUMNS, "model_id"} <= set(table.frame.columns)
 
 
+def read_hub(hub: Hub, outcomes: Table | None, options: Options, *, resuming: bool) -> Intake:
+    """A hub's folder. The files of models that are left out are never opened."""
+    targets = hub.targets(options.files).replaced_by(outcomes)
+    _check_outcomes(str(hub.folder), targets, resuming=resuming)
+    output = hub.model_output(chosen_models(hub.models, options.columns), options.files)
+    return _intake(output, hub.models, targets, hub.config, options, resuming=resuming)
+
+
 def read_model_output(table: Table, targets: Targets, options: Options, *, resuming: bool) -> Intake:
-    """One panel for each output type that can be combined. A hub is always read whole."""
-    if not (targets.series or targets.oracle or resuming):
+    """One table of model output, with the models' names in it."""
+    _check_outcomes(table.name, targets, resuming=resuming)
+    output = ModelOutput.of(table)
+    models = sorted(output.cells["model_id"].unique().cast(pl.String))
+    return _intake(output, models, targets, Config(), options, resuming=resuming)
+
+
+def chosen_models(models: Sequence[str], columns: Columns) -> list[str]:
+    """Those that `experts` names, or else all but for earlier output; less those that `ignore` names."""
+    chosen = set(matching(columns.named("experts"), models, "experts")) or set(models) - {"combined"}
+    finder = Finder(models)
+    ignored = {name for pattern in columns.named("ignore") for name in finder.fitting(pattern)}
+    if not (kept := (chosen or set(models)) - ignored):
+        raise InputError(f"{option('ignore')} leaves no model to combine")
+    return sorted(kept)
+
+
+def _check_outcomes(name: str, targets: Targets, *, resuming: bool) -> None:
+    if not (targets.tables or resuming):
         raise InputError(
-            f"{table.name} has no outcomes beside it: add target-data/time-series.csv or "
+            f"{name} has no outcomes beside it: add target-data/time-series.csv or "
             "target-data/oracle-output.csv, or pass outcomes= (--outcomes)"
         )
-    columns, keeper, wanted = options.columns, options.keeper(), options.columns.named("experts")
-    picker = _roles(table, columns)
-    if wanted:
-        choose_named_experts(table, values.distinct_names(table, "model_id"), wanted)
-    table, notes = _usable_rows(table, picker)
-    keys, clock = _keys(table, picker, keeper, targets.step)
+
+
+def _intake(
+    output: ModelOutput,
+    models: list[str],
+    targets: Targets,
+    config: Config,
+    options: Options,
+    *,
+    resuming: bool,
+) -> Intake:
+    """One panel for each output type. A hub is always read whole."""
+    if output.cells.is_empty():
+        raise InputError(f"{output.tasks.name} has no rows")
+    keeper, horizons = options.keeper(), Horizons(config, is_overridden=options.unit is not None)
+    picker = _roles(output.tasks, models, targets, config, options.columns)
+    cells = output.cells.with_row_index("at")
+    if len(chosen := chosen_models(models, options.columns)) < len(models):
+        cells = cells.filter(pl.col("model_id").is_in(chosen))
+    tasks, cells, notes = _usable(output.tasks, cells, picker)
+    keys, clock = task_keys(tasks, picker, keeper, horizons)
     shortest = shortest_horizon(keys, clock, options.earlier.shortest if options.earlier else None)
-    types, panels = {}, {}
-    for output_type, (name, kind) in _TYPES.items():
-        rows = (table.frame["output_type"] == output_type).arg_true()
-        if rows.is_empty():
+    reader = TargetReader(picker, _amounts(tasks), options.columns, config, keeper, clock, horizons)
+    sources, unused = reader.read(targets)
+    gatherer, parts, panels = Gatherer(tasks, keys, output.place, picker.roles, clock, config), {}, {}
+    for output_type, (name, _) in TYPES.items():
+        own = cells.filter((tasks.frame["output_type"] == output_type).gather(cells["task"]))
+        if own.is_empty():
             continue
-        own = table.subset(rows)
-        found = set(wanted) or values.distinct_names(own, "model_id")
-        roles = picker.roles | {"experts": choose_named_experts(own, found, wanted)}
-        types[name] = one = _OutputType(output_type, *_gathered(own, roles, keys[rows], kind, clock))
-        panel = settle(one.panel, one.tasks, output_type, targets, picker, columns, keeper)
-        if not resuming and not panel.keys["y"].count():
+        panel, parts[name] = gatherer.gathered(output_type, own)
+        rows = Table(parts[name].rows(), tasks.name, partial(panel.place, expert=None))  # type: ignore[call-arg]
+        panels[name] = settle(completed(panel, clock, shortest), rows, output_type, sources, picker.roles)
+        if not resuming and not panels[name].keys["y"].count():
             notes.append(f"No outcome matches the {output_type} forecasts, so nothing is learned for them.")
-        panels[name] = completed(replace(panel, loss=DEFAULT_LOSSES[name]), clock, shortest)
-    roles = picker.roles | {"experts": sorted({name for panel in panels.values() for name in panel.experts})}
-    experts, kind = (
-        list(dict.fromkeys([*columns.familiar, *roles["experts"]])),
-        next(iter(panels.values())).kind,
+    roles = dict(picker.roles)
+    for source in reversed(sources):
+        roles |= {role: [name] for role, name in having(source.roles, "outcome", "as_of").items()}
+    roles["experts"] = sorted({name for panel in panels.values() for name in panel.experts})
+    experts = list(dict.fromkeys([*options.columns.familiar, *roles["experts"]]))
+    kind, native = next(iter(panels.values())).kind, replace(tasks, frame=pl.DataFrame()).native
+    schema = Schema(
+        clock, options.named, experts, shortest, "hubverse", kind, Header(roles), None, notes + unused
     )
-    schema = Schema(clock, options.named, experts, shortest, "hubverse", kind, Header(roles), None, notes)
-    return Intake(schema, panels, partial(_model_output, table, roles, types), table.native)
+    return Intake(schema, panels, partial(_model_output, native, roles, clock, parts), native)
 
 
-def _roles(table: Table, columns: Columns) -> Picker:
-    """Every task id that does not tell the time tells series apart."""
-    picker = Picker(table)
-    for role, name in (("expert", "model_id"), ("forecast", "value")):
-        picker.give(role, [name])
-    picker.give("output", OUTPUT_COLUMNS[:2])
-    for role in ("time", "origin", "series"):
-        picker.give(role, [picker.resolve(role, name) for name in columns.named(role)])
-    picker.give("ignored", [found for name in columns.named("ignore") for found in picker.matches(name)])
-    picker.choose("time", picker.candidates("time"))
-    picker.choose("origin", picker.candidates("origin") or picker.matches("forecast_date"))
-    picker.give("horizon", picker.matches("horizon"))
-    if "time" not in picker.roles and not ("origin" in picker.roles and "horizon" in picker.roles):
-        raise picker.missing("time", ", nor origins and horizons")
-    amounts = {picker.resolve(role, name) for role in ("scale", "weight") for name in columns.named(role)}
-    picker.give("ignored" if "series" in picker.roles else "series", sorted(set(picker.free()) - amounts))
-    choose_facts(picker, columns)
-    for name in columns.named("by"):
-        picker.roles["by"] = [picker.resolve("by", name)]
-    return picker
+def _roles(tasks: Table, models: list[str], targets: Targets, config: Config, columns: Columns) -> Picker:
+    """A name that the user gives may be a column of the forecasts, of the outcomes, or of both."""
+    own, others = (
+        Finder(set(tasks.frame.columns) - {FILE_ROUND, "output_type"}),
+        [*map(Picker, targets.tables)],
+    )
+    given = dict(columns.given)
+    for role in ("time", "series"):
+        given[role] = [
+            n for n in columns.named(role) if own.matches(n) or not any(p.matches(n) for p in others)
+        ]
+    for role in {"outcome", "as_of"} - {*columns.optional}:
+        for name in columns.named(role):
+            if others and not any(picker.matches(name) for picker in others):
+                others[0].resolve(role, name)
+    if "ignore" not in columns.optional:
+        names = [name for table in (tasks, *targets.tables) for name in table.frame.columns]
+        matching(
+            columns.named("ignore"), dict.fromkeys(n for n in [*models, *names] if n != FILE_ROUND), "ignore"
+        )
+    patterns = [pattern for pattern in columns.named("ignore") if not Finder(models).fitting(pattern)]
+    ignored = [name for pattern in patterns for name in sorted(own.fitting(pattern))]
+    return task_roles(tasks, replace(columns, given=given), config, ignored)
 
 
-def _usable_rows(table: Table, picker: Picker) -> tuple[Table, list[str]]:
-    """The rows of known types that are forecasts for a time, and notes on the rest."""
-    types = values.required(table, "output_type", values.labels(table, "output_type"), "output type")
+def _usable(tasks: Table, cells: pl.DataFrame, picker: Picker) -> tuple[Table, pl.DataFrame, list[str]]:
+    """The tasks of known types that are forecasts for a time, their cells, and notes on the rest."""
+    types = values.required(tasks, "output_type", values.labels(tasks, "output_type"), "output type")
     types = types.cast(pl.String).str.to_lowercase()
     timing = [name for role in ("time", "horizon") for name in picker.roles.get(role, [])]
-    cleaned = [_blanked(table.frame[name]) for name in timing]
-    table = replace(table, frame=table.frame.with_columns(types, *cleaned))
-    known, timed = types.is_in(list(_TYPES)), cleaned[0].is_not_null()
-    notes = []
-    if not known.all():
-        notes.append(f"Skipped output types: {', '.join(types.filter(~known).unique().sort())}.")
-    if untimed := (known & ~timed).sum():
+    cleaned = [blanked(tasks.frame[name]) for name in timing]
+    tasks = replace(tasks, frame=tasks.frame.with_columns(types, *cleaned))
+    counts = pl.Series(np.bincount(cells["task"].to_numpy(), minlength=len(types)))
+    known, timed, notes = types.is_in(list(TYPES)), cleaned[0].is_not_null(), []
+    if len(unknown := types.filter(~known & (counts > 0))):
+        notes.append(f"Skipped output types: {', '.join(unknown.unique().sort())}.")
+    if untimed := counts.filter(known & ~timed).sum():
         notes.append(
             f"Skipped {untimed:,} rows that have no {timing[0]}, such as forecasts of a season's peak."
         )
-    if not (known & timed).any():
-        raise InputError(f"{table.name} has no dated forecasts of type {listed(_TYPES)}. {' '.join(notes)}")
-    return (table.subset((known & timed).arg_true()) if notes else table), notes
+    if not (usable := known & timed & (counts > 0)).any():
+        raise InputError(f"{tasks.name} has no dated forecasts of type {listed(TYPES)}. {' '.join(notes)}")
+    if usable.all():
+        return tasks, cells, notes
+    cells = cells.filter(usable.gather(cells["task"]))
+    renumbered = (usable.cum_sum().gather(cells["task"]) - 1).alias("task")
+    return tasks.subset(usable.arg_true()), cells.with_columns(renumbered), notes
 
 
-def _blanked(column: pl.Series) -> pl.Series:
-    if column.dtype != pl.String:
-        return column.fill_nan(None) if column.dtype.is_float() else column
-    distinct = column.unique().drop_nulls()
-    missing = distinct.filter(blank_missing(distinct).is_null())
-    return column.set(column.is_in(missing.implode()).fill_null(False), None) if len(missing) else column
+def _amounts(tasks: Table) -> Table:
+    """The tasks that plain observations are taken to be about, where they do not name their target."""
+    types = tasks.frame["output_type"]
+    found = (types.is_in(kinds) for kinds in (AMOUNTS[:3], AMOUNTS, ["cdf"], ["pmf"]))
+    return tasks.subset(next(rows for rows in found if rows.any()).arg_true())
 
 
-def _keys(table: Table, picker: Picker, keeper: Timekeeper, step: str | None) -> tuple[pl.DataFrame, Clock]:
-    timed = having(picker.roles, "time", "origin")
-    keys = pl.DataFrame(keeper.read(table, timed))
-    if "origin" in timed:
-        values.required(table, timed["origin"], keys["origin"], "origin")
-    if "series" in picker.roles:
-        ids = [values.labels(table, name).cast(pl.String).fill_null("NA") for name in picker.roles["series"]]
-        keys = keys.with_columns(values.joined_ids(ids))
-    if (by := picker.one("by")) is not None:
-        keys = keys.with_columns(group=values.required(table, by, values.labels(table, by), "group"))
-    if "time" in timed:
-        clock = keeper.clock(keys, table.sampled(), step)
-    else:
-        if step is None and not keeper.knows_unit and keys["origin"].n_unique() == 1:
-            raise InputError(
-                f"{table.name} has one round and no target dates: "
-                "say what a horizon counts with unit= (--unit)"
-            )
-        clock = keeper.clock(keys.rename({"origin": "time"}), table.sampled(), step)
-    if len(timed) == 1 and (name := picker.one("horizon")) is not None:
-        steps = values.horizons(table, name)
-        missing, known = ("origin", "time") if "time" in timed else ("time", "origin")
-        keys = keys.with_columns(
-            clock.shift(keys[known], steps if missing == "time" else -steps).alias(missing)
-        )
-    return keys.with_columns(*read_facts(table, picker.roles), y=pl.lit(None, pl.Float64)), clock
-
-
-def _gathered(
-    table: Table, roles: Roles, keys: pl.DataFrame, kind: Kind, clock: Clock
-) -> tuple[Panel, pl.DataFrame]:
-    if kind == "quantile":
-        keys = keys.with_columns(level=values.quantile_levels(table, "output_type_id"))
-    elif kind == "classes":
-        names = values.class_names(table, "output_type_id")
-        keys = keys.with_columns(level=values.required(table, "output_type_id", names, "class"))
-    panel, rows = gather(table, roles, keys, kind, clock)
-    ids = {name for role in ("series", "origin", "time", "horizon") for name in roles.get(role, [])}
-    return panel, pl.DataFrame([column.gather(rows) for column in table.frame if column.name in ids])
-
-
-def _model_output(table: Table, roles: Roles, types: dict[str, _OutputType], answers: Answers) -> NativeTable:
+def _model_output(
+    native: Callable[[pl.DataFrame], NativeTable],
+    roles: Roles,
+    clock: Clock,
+    parts: dict[str, Part],
+    answers: Answers,
+) -> NativeTable:
     """The task ids with their proper types, then the three output columns."""
     frames = []
-    for name, one in types.items():
-        keys, timed = one.panel.keys, having(roles, "origin", "time")
-        frame = one.tasks.with_columns(
-            *(_dates(one.panel.clock, keys[role]).alias(column) for role, column in timed.items()),
+    for name, part in parts.items():
+        tasks = part.tasks.with_columns(
+            *(
+                _dates(clock, part.keys[role]).alias(column)
+                for role, column in having(roles, "origin", "time").items()
+            ),
             *(
                 pl.col(n).cast(pl.Float64, strict=False).cast(pl.Int32, strict=False)
                 for n in roles.get("horizon", [])
             ),
-            output_type=pl.lit(one.name),
-            output_type_id=keys["level"] if "level" in keys.columns else pl.lit(None, pl.Float64),
-            value=pl.Series(answers[name]["combined"], nan_to_null=True),
         )
-        frames.append(frame.drop_nulls("value"))
-    return table.native(pl.concat(frames, how="vertical_relaxed"))
+        rows = part.answered(answers[name]["combined"]).drop_nulls("value")
+        ids, value = rows["output_type_id"], rows["value"]
+        frames.append(
+            tasks[rows["forecast"]].with_columns(pl.lit(part.output_type).alias("output_type"), ids, value)
+        )
+    if any(frame["output_type_id"].dtype == pl.String for frame in frames):
+        frames = [
+            f
+            if f["output_type_id"].dtype == pl.String
+            else f.with_columns(spelled_numbers(f["output_type_id"]))
+            for f in frames
+        ]
+    table = pl.concat(frames, how="vertical_relaxed")
+    return native(
+        table.rename({FILE_ROUND: "round_id"}, strict=False)
+        if "round_id" not in table.columns
+        else table.drop(FILE_ROUND, strict=False)
+    )
 
 
 def _dates(clock: Clock, ticks: pl.Series) -> pl.Series:

@@ -1,16 +1,17 @@
-"""Matches a hub's target data to its forecasts."""
+"""Finds the columns of a hub's target data, and reads them in terms of its forecasts."""
 
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import listed
+from hedgerow.files.loaded import Place, listed, quoted
 from hedgerow.panel import values
-from hedgerow.panel.columns import Columns, Picker, fold, having
-from hedgerow.panel.keys import share_outcome
-from hedgerow.panel.outcomes import attach, distinct_outcomes
-from hedgerow.panel.panel import Panel, present
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import Columns, Picker, Roles, fold, having, option
+from hedgerow.panel.hubverse.config import Config
+from hedgerow.panel.hubverse.tasks import Horizons, blanked, id_labels
+from hedgerow.panel.panel import present
 from hedgerow.panel.roles import dated_columns
 from hedgerow.panel.table import Table
 from hedgerow.panel.times import Timekeeper
@@ -18,122 +19,160 @@ from hedgerow.panel.times import Timekeeper
 
 @dataclass(frozen=True)
 class Targets:
-    """What a hub holds beside forecasts: its time series, its oracle output and its declared unit."""
+    """A hub's time series and its oracle output. `own` is the one that the user gave."""
 
     series: Table | None = None
     oracle: Table | None = None
-    step: str | None = None
+    own: Table | None = None
 
     def replaced_by(self, table: Table | None) -> "Targets":
         """With a user's own table in place of the hub's table of the same kind."""
         if table is None:
             return self
-        is_oracle = "oracle_value" in map(fold, table.frame.columns)
-        return replace(self, series=None, oracle=table) if is_oracle else replace(self, series=table)
+        is_oracle = {"oracle_value", "output_type"} & set(map(fold, table.frame.columns))
+        return Targets(None, table, table) if is_oracle else Targets(table, self.oracle, table)
+
+    @property
+    def tables(self) -> list[Table]:
+        """In order of preference."""
+        return [table for table in (self.series, self.oracle) if table is not None]
 
 
-def settle(
-    panel: Panel,
-    tasks: pl.DataFrame,
-    output_type: str,
-    targets: Targets,
-    forecasts: Picker,
-    columns: Columns,
-    keeper: Timekeeper,
-) -> Panel:
-    """The panel with its outcomes. `tasks` has the task ids of the rows of `panel.keys`."""
-    table = targets.oracle if panel.kind == "classes" else targets.series or targets.oracle
-    if table is None or (table := _rows_for(table, output_type)).frame.is_empty():
-        return panel
-    picker = _roles(table, forecasts, columns)
-    for role in ("outcome", "as_of"):
-        if role in picker.roles:
-            forecasts.roles.setdefault(role, picker.roles[role])
-    timed = having(picker.roles, "time", "as_of")
-    frame = pl.DataFrame(keeper.read(table, timed)).with_row_index("row")
-    frame = frame.with_columns(y=values.numbers(table, picker.roles["outcome"][0]).cast(pl.Float64))
-    if panel.kind == "classes":
-        frame = frame.with_columns(
-            level=values.class_names(table, picker.resolve("category", "output_type_id"))
-        )
-    if "as_of" in timed:
-        values.required(table, timed["as_of"], frame["as_of"], "as_of")
-    frame = _with_series(frame, picker, panel, tasks, forecasts.roles.get("series", [])).drop_nulls("time")
-    horizon = forecasts.one("horizon")
-    if horizon is not None and picker.matches(horizon) and _depends_on_horizon(frame):
-        theirs = values.numbers(table, picker.resolve("horizon", horizon)).gather(frame["row"])
-        ours = values.numbers(Table(tasks, table.name, lambda row: panel.place(row, None)), horizon)
-        return _by_horizon(panel, ours, frame.with_columns(horizon=theirs), table)
-    return attach(panel, distinct_outcomes(frame, table.place))
+@dataclass(frozen=True)
+class Observed:
+    """One table of target data, read.
+
+    Attributes:
+        frame: `row`, `time`, `y`, the `ids`, and such of `as_of` (a date of release), `origin`, `horizon`,
+            `output_type` and `output_type_id` as the table has.
+        ids: For each task id that it shares with the forecasts, its column in `frame`.
+    """
+
+    frame: pl.DataFrame
+    ids: dict[str, str]
+    roles: Roles
+    place: Place
 
 
-def _rows_for(table: Table, output_type: str) -> Table:
-    """Oracle output repeats a number for each of mean, median, quantile and sample."""
-    if "output_type" not in table.frame.columns:
-        return table.subset(pl.Series(dtype=pl.UInt32)) if output_type == "pmf" else table
-    suitable = ["pmf"] if output_type == "pmf" else ["mean", "median", "quantile", "sample"]
-    return table.subset(table.frame["output_type"].cast(pl.String).is_in(suitable).arg_true())
+@dataclass(frozen=True)
+class TargetReader:
+    """Attributes:
+    forecasts: The roles of the forecasts' task ids.
+    amounts: The tasks that a table of outcomes without `output_type` could be about.
+    """
 
+    forecasts: Picker
+    amounts: Table
+    columns: Columns
+    config: Config
+    keeper: Timekeeper
+    clock: Clock
+    horizons: Horizons
 
-def _roles(table: Table, forecasts: Picker, columns: Columns) -> Picker:
-    picker = Picker(table)
-    for role in ("outcome", "as_of"):
-        picker.give(role, [found for name in columns.named(role) for found in picker.matches(name)])
-    picker.choose("as_of", picker.candidates("as_of"))
-    for name in ("oracle_value", "observation", "value"):
-        picker.choose("outcome", picker.matches(name))
-    picker.choose("outcome", [name for name in picker.candidates("outcome") if fold(name) != "target"])
-    picker.choose(
-        "time", [found for name in forecasts.roles.get("time", []) for found in picker.matches(name)]
-    )
-    picker.choose("time", picker.candidates("time") or dated_columns(picker))
-    for role in ("outcome", "time"):
-        if role not in picker.roles:
-            raise picker.missing(role)
-    return picker
+    def read(self, targets: Targets) -> tuple[list[Observed], list[str]]:
+        """The tables, and notes on any of the hub's that cannot be matched while the other one can."""
+        found, errors = [], []
+        for table in targets.tables:
+            try:
+                picker = self._roles(table)
+                found.append((picker, self._ids(picker), table is targets.oracle))
+            except InputError as error:
+                if table is targets.own:
+                    raise
+                errors.append(error)
+        if errors and not found:
+            raise errors[0]
+        return [self._observed(*one) for one in found], [f"Not used: {error}." for error in errors]
 
+    def _roles(self, table: Table) -> Picker:
+        picker, theirs = Picker(table), self.forecasts.roles
 
-def _with_series(
-    frame: pl.DataFrame, picker: Picker, panel: Panel, tasks: pl.DataFrame, names: list[str]
-) -> pl.DataFrame:
-    """Name each outcome's series. Task ids that outcomes lack, such as a scenario, all get the same ones."""
-    if not names:
-        return frame
-    ours = Table(tasks, picker.table.name, picker.table.place)
+        def free(*names: str | None) -> list[str]:
+            return [one for name in names if name for one in picker.matches(name) if one in picker.free()]
 
-    def ids(table: Table, name: str) -> pl.Series:
-        return values.labels(table, name).cast(pl.String).fill_null("NA")
+        ignored = [found for name in self.columns.named("ignore") for found in picker.matches(name)]
+        picker.give("ignored", ignored)
+        for role in ("outcome", "as_of", "time"):
+            picker.give(role, free(*self.columns.named(role)))
+        picker.choose("as_of", picker.candidates("as_of"))
+        for name in ("oracle_value", "observation", "value"):
+            picker.choose("outcome", free(name))
+        picker.choose("outcome", [name for name in picker.candidates("outcome") if fold(name) != "target"])
+        for found in (
+            free(*theirs.get("time", [])),
+            free(self.config.date_column),
+            picker.candidates("time"),
+        ):
+            picker.choose("time", found)
+        picker.choose("horizon", free(*theirs.get("horizon", [])))
+        origins = free(*theirs.get("origin", []))
+        if not (origins and "horizon" in picker.roles):
+            dated = dated_columns(picker)
+            picker.choose("time", [name for name in dated if name not in origins] or dated)
+        picker.choose("origin", free(*origins))
+        if "outcome" not in picker.roles:
+            raise picker.missing("outcome")
+        if "time" not in picker.roles and not {"origin", "horizon"} <= picker.roles.keys():
+            raise picker.missing("time")
+        return picker
 
-    shared = {
-        name: ids(picker.table, picker.resolve("series", name)) for name in names if picker.matches(name)
-    }
-    if len(shared) == len(names):
-        return frame.with_columns(values.joined_ids(list(shared.values())))
-    for name in names:
-        if name not in shared and fold(name) in ("target", "location") and tasks[name].n_unique() > 1:
+    def _ids(self, picker: Picker) -> dict[str, pl.Series]:
+        """Each outcome's task ids. One that outcomes lack, such as a scenario, does not bear on them."""
+        table, names = picker.table, self.forecasts.roles.get("series", [])
+        ids = {n: id_labels(table, picker.resolve("series", n)) for n in names if picker.matches(n)}
+        for own in self.columns.named("series"):
+            if picker.matches(own) and not self.forecasts.matches(own):
+                labels = id_labels(table, picker.resolve("series", own))
+                ids[self._paired(labels, [name for name in names if name not in ids], table)] = labels
+        targets = {name for task in self.config.tasks for target, _ in task.units for name in target}
+        for name in names:
+            if name not in ids and fold(name) in ("target", "location", *targets):
+                meant = id_labels(self.amounts, name).unique().sort()
+                if len(meant) > 1:
+                    raise InputError(
+                        f"{table.name} has no column {name!r}, so its outcomes could be for any of "
+                        f"{listed(meant)}: add the column, or give its name there with {option('series')}"
+                    )
+                ids[name] = meant.new_from_index(0, table.frame.height)
+        return ids
+
+    def _paired(self, labels: pl.Series, names: list[str], table: Table) -> str:
+        """The task id that a column of outcomes stands for under another name: they share values."""
+        distinct, tasks = set(labels.unique()) - {"NA"}, self.forecasts.table
+        found = [name for name in names if distinct & set(id_labels(tasks, name).unique())]
+        if len(found) != 1:
             raise InputError(
-                f"{picker.table.name} has no column {name!r}, so its outcomes could be for any of "
-                f"{listed(tasks[name].unique().sort())}: add the column"
+                f"column {quoted(labels.name)} of {table.name} shares values with "
+                f"{'several' if found else 'none'} of the task ids {listed(found or names)}: "
+                "give it the name and the values of the one that it stands for"
             )
-    on = {f"id {name}": name for name in shared}
-    known = panel.keys.select("series", **{key: ids(ours, name) for key, name in on.items()}).unique()
-    frame = frame.with_columns(**{key: shared[name] for key, name in on.items()})
-    return (frame.join(known, on=list(on)) if on else frame.join(known, how="cross")).drop(list(on))
+        return found[0]
 
-
-def _depends_on_horizon(frame: pl.DataFrame) -> bool:
-    on = present(frame, "series", "time", "level", "as_of")
-    return bool((frame.drop_nulls("y").group_by(on).agg(pl.col("y").n_unique())["y"] > 1).any())
-
-
-def _by_horizon(panel: Panel, horizons: pl.Series, frame: pl.DataFrame, table: Table) -> Panel:
-    """Outcomes such as the change since the origin belong to single forecasts, so they only fill `y`."""
-    on = present(frame, "series", "time", "level", "horizon")
-    rows = frame["row"]
-    frame = share_outcome(
-        frame.drop("row"), [*on, *present(frame, "as_of")], lambda at: table.place(rows[at])
-    )
-    latest = (frame.sort("as_of") if "as_of" in frame.columns else frame).unique(on, keep="last")
-    wanted = panel.keys.with_columns(horizon=horizons).select(on)
-    y = wanted.join(latest, on=on, how="left", maintain_order="left")["y"]
-    return replace(panel, keys=panel.keys.with_columns(y))
+    def _observed(self, picker: Picker, ids: dict[str, pl.Series], is_oracle: bool) -> Observed:
+        table, roles = picker.table, picker.roles
+        timed = having(roles, "time", "origin", "as_of")
+        frame = pl.DataFrame(self.keeper.read(table, timed)).with_row_index("row")
+        frame = frame.with_columns(y=values.numbers(table, roles["outcome"][0]).cast(pl.Float64))
+        for name in roles.get("horizon", []):
+            steps = values.numbers(replace(table, frame=blanked(table.frame[name]).to_frame()), name)
+            frame = frame.with_columns(horizon=steps.cast(pl.Int64, strict=False))
+        if "time" not in timed:
+            tasks = pl.DataFrame(ids)
+            frame = frame.with_columns(
+                time=self.horizons.shifted(self.clock, tasks, frame["origin"], frame["horizon"])
+            )
+        for name in ("output_type", "output_type_id"):
+            for found in picker.matches(name)[:1]:
+                frame = frame.with_columns(values.class_names(table, found).alias(name))
+        columns = {name: f"id {name}" for name in ids}
+        frame = frame.with_columns(**{columns[name]: labels for name, labels in ids.items()})
+        if is_oracle and "as_of" in roles and not any(map(picker.matches, self.columns.named("as_of"))):
+            unit = present(frame, "time", "origin", "horizon", "output_type", "output_type_id")
+            version = pl.col("as_of").fill_null(0)  # it says which data were used, not when they were known
+            frame = frame.filter(version == version.max().over(*unit, *columns.values())).drop("as_of")
+            del roles["as_of"]
+        elif "as_of" in roles:
+            values.required(table, timed["as_of"], frame["as_of"], "as_of")
+        return Observed(
+            frame.drop_nulls("time").filter(pl.col("y").is_not_nan()), columns, roles, table.place
+        )
