@@ -14,7 +14,7 @@ from hedgerow.files import write_table
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel.columns import Columns, as_names
 from hedgerow.panel.hubverse.folder import Hub, find_hub
-from hedgerow.panel.hubverse.output import chosen_models
+from hedgerow.panel.hubverse.naming import chosen_models
 from hedgerow.panel.hubverse.submission import Round, as_text
 from hedgerow.results import Result
 from hedgerow.results.wording import count, labelled, listing

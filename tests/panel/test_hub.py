@@ -19,6 +19,7 @@ OUTPUT = f"""{HEADER}
 2024-01-06,change,1,06,2024-01-13,pmf,up,0.75
 2024-01-06,change,1,06,2024-01-13,pmf,down,0.25
 2024-01-06,hosp,1,06,2024-01-13,sample,s1,3
+2024-01-06,hosp,1,06,2024-01-13,mode,NA,3
 2024-01-06,peak,NA,06,NA,quantile,0.5,30
 """
 SERIES = """as_of,target,date,location,observation
@@ -63,6 +64,7 @@ def test_every_type_finds_its_outcomes(hub):
         "point": ("square", [6]),
         "median": ("absolute", [6]),
         "classes": ("log", [1, 0]),
+        "sample": ("pinball", [6] * 10),
     }
     quantile = intake.panels["quantile"]
     assert (quantile.experts, quantile.long.height, intake.schema.clock.unit) == (
@@ -72,7 +74,7 @@ def test_every_type_finds_its_outcomes(hub):
     )
     assert quantile.outcomes["as_of"].n_unique() == 2
     assert "line 4 of" in quantile.place(2, 0)
-    assert "sample" in intake.schema.notes[0]
+    assert intake.schema.notes[0] == "Skipped output types: mode."
     assert "1 rows that have no target_end_date" in intake.schema.notes[1]
 
 
@@ -81,7 +83,7 @@ def test_result_is_model_output(hub):
     result = intake.finish({n: {"combined": np.full(p.keys.height, 0.5)} for n, p in intake.panels.items()})
     assert result.columns == HEADER.split(",")
     assert result.row(0) == (date(2024, 1, 6), "hosp", 0, "06", date(2024, 1, 6), "quantile", "0.1", 0.5)
-    assert result["output_type_id"].to_list() == ["0.1", "0.9", "0.1", None, None, "up", "down"]
+    assert result["output_type_id"].to_list() == ["0.1", "0.9", "0.1", None, None, "up", "down", "1"]
     (hub / "model-output/ours").mkdir()
     write_table(result, hub / "model-output/ours/2024-01-06-ours.csv")
     again = read(hub, {"experts": ["ours"]})

@@ -66,7 +66,7 @@ def test_a_hub_gives_model_output_week_by_week_as_in_a_back_test(tmp_path):
         weekly = hr.combine(tmp_path, state=tmp_path / "state.npz")
     result = hr.combine(tmp_path)
     assert_frame_equal(weekly.table, result.table, rel_tol=1e-9)
-    assert "Skipped output types: sample." in result.summary.notes
+    assert result.table.filter(output_type="sample").height == 7 * 4
     good = submission(7, 0).filter(pl.col("output_type") != "sample")
     last = good.join(result.table, good.columns[:-1], nulls_equal=True)
     assert len(last) == len(good)

@@ -37,12 +37,19 @@ class ModelFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Hub:
-    """A hub's folder. `files` are those to be read, and `models` names every model that has any."""
+    """A hub's folder.
+
+    Attributes:
+        files: Those that are to be read.
+        models: Every model that has any file.
+        submitted: A round that is to be submitted, whose forecasts are combined even if they have no date.
+    """
 
     root: Path
     config: Config
     files: list[ModelFile]
     models: list[str]
+    submitted: str | None = None
 
     @property
     def folder(self) -> Path:

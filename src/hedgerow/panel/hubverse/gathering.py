@@ -1,4 +1,4 @@
-"""Turns the rows of one output type into a panel, and the panel's answers back into such rows."""
+"""Turns the rows of one output type into a panel."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hedgerow.arrays import Floats
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import Place, among_rows, quoted
 from hedgerow.panel import values
@@ -16,6 +15,7 @@ from hedgerow.panel.hubverse import samples, thresholds
 from hedgerow.panel.hubverse.compact import numbered
 from hedgerow.panel.hubverse.config import Config, spelled_numbers
 from hedgerow.panel.hubverse.tasks import blanked
+from hedgerow.panel.hubverse.writing import Part
 from hedgerow.panel.keys import panel_of
 from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, Panel, forecast_key, present
 from hedgerow.panel.table import Table, first_true
@@ -30,39 +30,7 @@ TYPES: dict[str, tuple[str, Kind]] = {  # the name and the kind of each output t
 }
 _EDGE = 1e-7  # hubs allow the quantiles 0 and 1, which are learned as levels this near to them
 _ID = "output_type_id"
-
-
-@dataclass(frozen=True)
-class Part:
-    """What it takes to turn one panel's answers into model output.
-
-    Attributes:
-        tasks, keys: The task ids and the keys of each forecast.
-        layout: The `forecast` and the `output_type_id` of each row of the panel; for cdf, also its `rank`.
-    """
-
-    output_type: str
-    tasks: pl.DataFrame
-    keys: pl.DataFrame
-    layout: pl.DataFrame
-    pool: samples.Pool | None
-
-    def rows(self) -> pl.DataFrame:
-        """The task ids and the `output_type_id` of each row of the panel."""
-        return self.tasks.with_columns(self.keys["time"].alias(_ID))[self.layout["forecast"]].with_columns(
-            self.layout[_ID]
-        )
-
-    def answered(self, combined: Floats) -> pl.DataFrame:
-        """The `forecast`, `output_type_id` and `value` of each row of output."""
-        if self.pool is not None:
-            return self.pool.drawn(combined)
-        rows = self.layout.with_columns(value=pl.Series(combined, nan_to_null=True))
-        if self.output_type != "cdf":
-            return rows
-        numbers = rows[_ID].cast(pl.Float64, strict=False)
-        value = thresholds.monotone(rows["forecast"], rows["rank"], rows["value"])
-        return rows.with_columns(rows[_ID] if numbers.has_nulls() else numbers, value)
+_SHOWN = ("series", "origin", "time", "horizon", "round")
 
 
 @dataclass(frozen=True)
@@ -88,46 +56,28 @@ class Gatherer:
             table.refuse("value", cells["value"].is_infinite(), "is not a finite number")
         ids, step = _ids(table, output_type)
         used, forecast = self._forecasts(cells["task"])
-        cells = pl.DataFrame({"forecast": forecast, "step": step, "expert": expert}).hstack(
-            cells["value", "at"]
-        )
-        given, keys, pool = cells.filter(pl.col("value").is_not_nan()), self.keys[used], None
-        shown = {
-            n for role in ("series", "origin", "time", "horizon", "round") for n in self.roles.get(role, [])
-        }
-        tasks = self.tasks.frame.select(
-            pl.selectors.by_name([n for n in self.tasks.frame.columns if n in shown])
-        )[used]
+        cells = cells.select("value", "at", forecast=forecast, step=step, expert=expert)
+        shown = {column for role in _SHOWN for column in self.roles.get(role, [])}
+        tasks = pl.DataFrame([column.gather(used) for column in self.tasks.frame if column.name in shown])
+        keys, pool = self.keys[used], None
+        first, row = numbered(cells["forecast", "step"])
+        long = cells.with_columns(row=row).filter(pl.col("value").is_not_nan())
+        self._refuse_repeats(long, experts)
         if output_type == "sample":
-            self._refuse_repeats(numbered(given["forecast", "step"])[1], given, experts)
-            pool = samples.Pool(given.drop("at").rename({"step": _ID}), tasks, keys, self.roles, self.config)
-            ids, given, size = pl.Series(samples.LEVELS), samples.quantiles(given), len(samples.LEVELS)
-            layout = cells.unique("forecast", keep="first").sort("forecast").select("forecast", "at")
-            layout = layout.join(
-                ids.to_frame().with_row_index("step"), how="cross", maintain_order="left_right"
-            )
-            long = given.select(
-                row=pl.col("forecast") * size + pl.col("step"), expert="expert", value="value", at="at"
-            )
+            own = long.select("forecast", "expert", "value", sample="step")
+            pool = samples.Pool(own, tasks, keys, self.roles, self.config)
+            ids, long, layout = pl.Series(samples.LEVELS), samples.quantiles(long), samples.rows_of(cells)
         else:
-            first, row = numbered(cells["forecast", "step"])
             layout = cells[first]
-            long = cells.select(row.alias("row"), "expert", "value", "at").filter(
-                pl.col("value").is_not_nan()
-            )
-            self._refuse_repeats(long["row"], long, experts)
+        long = long["row", "expert", "value", "at"]
         place = partial(_place, self.place, long, layout["at"])
         layout = layout.select("forecast", ids.gather(layout["step"]).alias(_ID))
-        rows = keys[layout["forecast"]]
+        rows, ids = keys[layout["forecast"]], layout[_ID]
         if output_type == "cdf":
-            rows = rows.with_columns(
-                thresholds.threshold_series(rows.get_column("series", default=None), layout[_ID])
-            )
-            layout = layout.with_columns(rank=thresholds.ranks(layout[_ID], self.config))
+            rows = rows.with_columns(thresholds.series_of(rows.get_column("series", default=None), ids))
+            layout = layout.with_columns(rank=thresholds.ranks(ids, self.config))
         elif kind != "point":
-            rows = rows.with_columns(
-                level=layout[_ID].clip(_EDGE, 1 - _EDGE) if kind == "quantile" else layout[_ID]
-            )
+            rows = rows.with_columns(level=ids.clip(_EDGE, 1 - _EDGE) if kind == "quantile" else ids)
         panel = panel_of(kind, rows, experts, place, self.clock, long=long.drop("at"))
         return replace(panel, loss=DEFAULT_LOSSES[name]), Part(output_type, tasks, keys, layout, pool)
 
@@ -147,8 +97,8 @@ class Gatherer:
         of_task[used.to_numpy()] = forecast.to_numpy()
         return used.gather(first), pl.Series(of_task).gather(task)
 
-    def _refuse_repeats(self, row: pl.Series, cells: pl.DataFrame, experts: list[str]) -> None:
-        pairs = row.to_numpy().astype(np.int64) * len(experts) + cells["expert"].to_numpy()
+    def _refuse_repeats(self, cells: pl.DataFrame, experts: list[str]) -> None:
+        pairs = cells["row"].to_numpy().astype(np.int64) * len(experts) + cells["expert"].to_numpy()
         ordered = np.sort(pairs)
         for pair in ordered[1:][ordered[1:] == ordered[:-1]][:1]:
             one, other = cells["at"].gather(np.flatnonzero(pairs == pair)[:2])
@@ -176,5 +126,6 @@ def _ids(cells: Table, output_type: str) -> tuple[pl.Series, pl.Series]:
 
 
 def _place(place: Place, long: pl.DataFrame, first: pl.Series, row: int, expert: int | None) -> str:
-    found = long.filter(row=row, expert=expert)["at"] if expert is not None else []
-    return f"{place(found[0])}, column 'value'" if len(found) else place(first[row])
+    if expert is not None and len(found := long.filter(row=row, expert=expert)):
+        return f"{place(found['at'][0])}, column 'value'"
+    return place(first[row])

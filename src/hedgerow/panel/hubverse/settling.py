@@ -22,13 +22,16 @@ AMOUNTS = ("quantile", "mean", "median", "sample")  # the output types whose out
 _ROWS = 1 << 32  # more than a table can have, so that one number tells the table and the row
 
 
-def settle(panel: Panel, tasks: Table, output_type: str, sources: Sequence[Observed], roles: Roles) -> Panel:
-    """The panel with its outcomes. `tasks` has the task ids and `output_type_id` of its rows.
+def settle(
+    panel: Panel, rows: pl.DataFrame, output_type: str, sources: Sequence[Observed], roles: Roles
+) -> Panel:
+    """The panel with its outcomes. `rows` has the task ids and `output_type_id` of its rows.
 
     Each outcome comes from the first table that has it. A series that a table dates the releases of is
     never filled from a later table, which could know more than was released.
     """
     place = partial(among_files, [one.place for one in sources], [at * _ROWS for at in range(len(sources))])
+    tasks = Table(rows, "the model output", partial(_row_of, panel))
     shared, apart, taken = [], [], list[pl.DataFrame]()
     for at, source in enumerate(sources):
         for frame in _candidates(panel, tasks, output_type, source, roles.get("series", [])):
@@ -46,6 +49,10 @@ def settle(panel: Panel, tasks: Table, output_type: str, sources: Sequence[Obser
     for frame in filter(len, apart):
         panel = _by_issue(panel, tasks, roles, frame, place)
     return panel
+
+
+def _row_of(panel: Panel, row: int) -> str:
+    return panel.place(row, None)
 
 
 def _candidates(

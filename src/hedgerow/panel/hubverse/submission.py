@@ -48,7 +48,7 @@ class Round:
         return cls(wanted or ready[-1], declared[wanted or ready[-1]], hub.config)
 
     def history(self, hub: Hub) -> Hub:
-        """The hub without its later rounds."""
+        """The hub as this round is combined from it: without later rounds."""
         order = [id_ for rules in self.config.rounds for id_ in rules.ids]
         later = set(order[order.index(self.id) :])
 
@@ -56,7 +56,7 @@ class Round:
             is_dated = re.fullmatch(ISO_DATE, id_) and re.fullmatch(ISO_DATE, self.id)
             return id_ > self.id if is_dated else id_ in later and id_ != self.id
 
-        return replace(hub, files=[file for file in hub.files if not is_later(file.round)])
+        return replace(hub, files=[file for file in hub.files if not is_later(file.round)], submitted=self.id)
 
     @property
     def task_ids(self) -> list[str]:
@@ -73,7 +73,7 @@ class Round:
 
     def accepted(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Those of `own_rows` that the hub accepts, spelled as it does, with values within its limits."""
-        parts, rows = [], rows.with_row_index("row")
+        parts, rows, lacks = [], rows.with_row_index("row"), list[str]()
         for task in self.rules.tasks:
             ids = {name: task.ids.get(name, Allowed()) for name in self.task_ids}
             ids = {name: allowed for name, allowed in ids.items() if name not in self.rules.derived}
@@ -82,32 +82,27 @@ class Round:
                     continue
                 ids[self.rules.variable] = Allowed([self.id])
             own = rows.with_columns(allowed.spelling(rows[name]) for name, allowed in ids.items())
-            own = _complete(own.drop_nulls(list(ids)), ids, task, self.id)
+            own, lacking = _complete(own.drop_nulls(list(ids)), ids, task)
+            lacks += lacking
             parts.append(own.with_columns(pl.col(self.task_ids).cast(pl.String)))
             rows = rows.join(own, "row", "anti", maintain_order="left")
         if not sum(map(len, parts)):
-            raise InputError(f"none of the combined forecasts of round {self.id} is a task of tasks.json")
+            raise InputError(lacks[0] if lacks else f"no forecast of round {self.id} is a task of tasks.json")
         return pl.concat(parts).sort("row").drop("row")
 
     def typed(self, accepted: pl.DataFrame) -> pl.DataFrame:
         """With the types of the hub's schema."""
-        columns = []
-        for column in accepted:
-            dtype = self.config.dtype(column.name)
-            cells = column.replace("NA", None) if column.dtype == pl.String else column
-            typed = (
-                cells == "true"
-                if dtype == pl.Boolean
-                else cells.str.to_date("%F", strict=False)
-                if dtype == pl.Date
-                else cells.cast(dtype, strict=False)
-            )
-            for lost in cells.filter(typed.is_null()).drop_nulls().head(1):
-                raise InputError(
-                    f"{quoted(lost)} does not fit {dtype}, the hub's type of column {column.name!r}"
-                )
-            columns.append(typed)
-        return pl.DataFrame(columns)
+        return pl.DataFrame([_typed(column, self.config.dtype(column.name)) for column in accepted])
+
+
+def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+    cells = column.replace("NA", None) if column.dtype == pl.String else column
+    if dtype == pl.Boolean:
+        return cells == "true"
+    typed = cells.str.to_date("%F", strict=False) if dtype == pl.Date else cells.cast(dtype, strict=False)
+    for lost in cells.filter(typed.is_null()).drop_nulls().head(1):
+        raise InputError(f"{quoted(lost)} does not fit {dtype}, the hub's type of column {column.name!r}")
+    return typed
 
 
 def as_text(typed: pl.DataFrame) -> pl.DataFrame:
@@ -116,25 +111,26 @@ def as_text(typed: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column.fill_null("NA") for column in columns])
 
 
-def _complete(rows: pl.DataFrame, ids: dict[str, Allowed], task: ModelTask, round_id: str) -> pl.DataFrame:
-    """The rows of a modelling task, less the optional ones that lack required company."""
-    kept, is_due = {}, all(allowed.required or not allowed.optional for allowed in ids.values())
+def _complete(rows: pl.DataFrame, ids: dict[str, Allowed], task: ModelTask) -> tuple[pl.DataFrame, list[str]]:
+    """The rows of a modelling task, less optional ones that lack required company; and what they lack."""
+    kept, lacks = {}, []
+    is_due = all(allowed.required or not allowed.optional for allowed in ids.values())
     for name, rules in task.types.items():
         own = rows.filter(pl.col(_TYPE) == name)
         spelled = own[_ID] if name == "sample" else rules.ids.spelling(own[_ID])
         own = own.with_columns(spelled.cast(pl.String)).drop_nulls(_ID)
         needed = ids | ({} if name == "sample" else {_ID: rules.ids})
         kept[name], missing = _closed(own, needed)
+        example = missing or {key: allowed.values[0] for key, allowed in needed.items()}
+        cells = ", ".join(f"{key} {value}" for key, value in example.items())
+        lack = f"the hub requires a {name} for {cells}, which no eligible model gave"
         if rules.is_required and kept[name].is_empty() and (is_due or len(own)):
-            example = missing or {key: allowed.values[0] for key, allowed in needed.items()}
-            cells = ", ".join(f"{key} {value}" for key, value in example.items())
-            raise InputError(f"round {round_id} requires a {name} for {cells}, and none was combined")
+            raise InputError(lack)
+        lacks += [lack] * bool(missing)
     for name in [name for name, rules in task.types.items() if rules.accompanies]:
         kept = {other: own.join(kept[name], list(ids), "semi") for other, own in kept.items()}
-    empty = rows.clear().cast({_ID: pl.String})
-    return pl.concat(
-        [empty, *(_within(own, list(ids), name, task.types[name]) for name, own in kept.items())]
-    )
+    parts = [_within(own, list(ids), name, task.types[name]) for name, own in kept.items()]
+    return pl.concat([rows.clear().cast({_ID: pl.String}), *parts]), lacks
 
 
 def _closed(rows: pl.DataFrame, ids: dict[str, Allowed]) -> tuple[pl.DataFrame, dict[str, str]]:

@@ -90,7 +90,7 @@ class TargetReader:
         def free(*names: str | None) -> list[str]:
             return [one for name in names if name for one in picker.matches(name) if one in picker.free()]
 
-        ignored = [found for name in self.columns.named("ignore") for found in picker.matches(name)]
+        ignored = [found for name in self.columns.named("ignore") for found in picker.fitting(name)]
         picker.give("ignored", ignored)
         for role in ("outcome", "as_of", "time"):
             picker.give(role, free(*self.columns.named(role)))

@@ -1,6 +1,5 @@
 """What a hub's task ids mean: which is the round, which the time, and which tell series apart."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -15,12 +14,13 @@ from hedgerow.panel.keys import read_facts
 from hedgerow.panel.roles import choose_facts, dated_columns
 from hedgerow.panel.table import Table
 from hedgerow.panel.times import Timekeeper
+from hedgerow.panel.units import sampled_rows
 
 FILE_ROUND = "round id"  # the round in a file's name; no file's own column has a space in its name
 _UNITS = ("day", "week", "month")
 
 
-def task_roles(table: Table, columns: Columns, config: Config, ignored: Sequence[str]) -> Picker:
+def task_roles(table: Table, columns: Columns, config: Config) -> Picker:
     """Every task id that tells neither the time nor the round tells series apart."""
     picker = Picker(table)
     picker.roles |= {"expert": ["model_id"], "forecast": ["value"]}
@@ -28,7 +28,8 @@ def task_roles(table: Table, columns: Columns, config: Config, ignored: Sequence
     picker.roles["output"].append("output_type_id")
     for role in ("time", "origin", "series"):
         picker.give(role, [picker.resolve(role, name) for name in columns.named(role)])
-    picker.give("ignored", ignored)
+    ignored = [name for pattern in columns.named("ignore") for name in picker.fitting(pattern)]
+    picker.give("ignored", [name for name in ignored if name not in (FILE_ROUND, "output_type")])
     picker.give("horizon", [name for name in picker.matches("horizon") if name in picker.free()])
     _choose_times(picker, config)
     amounts = {picker.resolve(role, name) for role in ("scale", "weight") for name in columns.named(role)}
@@ -42,36 +43,52 @@ def task_roles(table: Table, columns: Columns, config: Config, ignored: Sequence
 
 def _choose_times(picker: Picker, config: Config) -> None:
     """The origin is the round's date wherever that is known, since any later one would look ahead."""
-
-    def free(*names: str | None) -> list[str]:
-        return [found for name in names if name for found in picker.matches(name) if found in picker.free()]
-
-    def dated(names: Sequence[str]) -> list[str]:
-        return [name for name in dated_columns(picker) if name in names]
-
-    rounds = free(
-        *config.variables, FILE_ROUND if len(config.variables) != 1 or None in config.variables else None
-    )
-    declared = [name for name in rounds if name != FILE_ROUND] if len(config.variables) == 1 else []
-    for found in (free(config.date_column), picker.candidates("time")):
+    roles, rounds = picker.roles, _round_columns(picker, config)
+    for found in (_free(picker, config.date_column), picker.candidates("time")):
         picker.choose("time", [name for name in found if name not in rounds])
-    usual = picker.candidates("origin") or free("forecast_date")
-    if "time" in picker.roles or not usual or set(declared) & set(usual):  # or horizons count from `usual`
-        picker.choose("origin", dated(declared))
-    picker.choose("origin", usual)
-    if "origin" not in picker.roles and FILE_ROUND in picker.free():
-        frame = picker.table.frame
-        picker.choose("origin", [n for n in dated(picker.free()) if frame[n].equals(frame[FILE_ROUND])][:1])
-    others = [name for name in dated_columns(picker) if name not in (*rounds, FILE_ROUND)]
-    picker.choose("origin" if "time" in picker.roles or "origin" not in picker.roles else "time", others)
-    if "origin" not in picker.roles and not {"time", "horizon"} <= picker.roles.keys():
-        picker.choose("origin", dated([FILE_ROUND]))
-        rounds = free(*rounds, FILE_ROUND)[:1] if "origin" not in picker.roles else rounds
-    elif not config.variables:
-        rounds = []
-    picker.give("round", free(*rounds))
-    if "time" not in picker.roles and not {"origin", "horizon"} <= picker.roles.keys():
+    dated = dated_columns(picker)
+    of_round = [name for name in rounds if name in dated and name != FILE_ROUND and len(rounds) == 1]
+    usual = picker.candidates("origin") or _free(picker, "forecast_date")
+    others = [name for name in dated if name not in (*rounds, *usual, FILE_ROUND)]
+    if "time" not in roles and (usual or of_round or "origin" in roles) and "horizon" not in roles:
+        picker.choose("time", others)
+    for found in (of_round, usual) if "time" in roles else (usual, of_round):  # horizons count from `usual`
+        picker.choose("origin", found)
+    picker.choose(
+        "origin", [name for name in others if name in picker.free() and _may_be_origin(picker, name)]
+    )
+    if not {"time", "horizon"} <= roles.keys():
+        picker.choose("origin", [name for name in dated if name == FILE_ROUND])
+        rounds += [] if "origin" in roles else [FILE_ROUND]
+    picker.give("round", _free(picker, *rounds))
+    if "time" not in roles and not {"origin", "horizon"} <= roles.keys():
         raise picker.missing("time", ", nor origins and horizons")
+
+
+def _free(picker: Picker, *names: str | None) -> list[str]:
+    return [found for name in names if name for found in picker.matches(name) if found in picker.free()]
+
+
+def _round_columns(picker: Picker, config: Config) -> list[str]:
+    """The columns that tell the round: as declared, or else those that repeat the names of the files."""
+    frame = picker.table.frame
+    if variables := config.variables:
+        found = _free(picker, *variables, FILE_ROUND if len(variables) > 1 or None in variables else None)
+    elif FILE_ROUND in frame.columns:
+        found = [
+            name for name in picker.free() if name != FILE_ROUND and frame[name].equals(frame[FILE_ROUND])
+        ]
+    else:
+        found = []
+    return [name for name in found if name not in ("target_date", "target_end_date")]
+
+
+def _may_be_origin(picker: Picker, name: str) -> bool:
+    """Beside times and horizons, a column of dates is the origin only if it moves in step with them."""
+    if not {"time", "horizon"} <= picker.roles.keys():
+        return True
+    frame, time, horizon = picker.table.frame, picker.roles["time"][0], picker.roles["horizon"][0]
+    return len({frame.select(*names, horizon).n_unique() for names in ([name], [time], [name, time])}) == 1
 
 
 def blanked(column: pl.Series) -> pl.Series:
@@ -107,7 +124,7 @@ class Horizons:
 def task_keys(
     table: Table, picker: Picker, keeper: Timekeeper, horizons: Horizons
 ) -> tuple[pl.DataFrame, Clock]:
-    """The keys of `Panel`, but for `level`, of tasks that all have a time or a horizon."""
+    """The keys of `Panel`, but for `level`. A task that has no time is put one step after its origin."""
     timed, step = having(picker.roles, "time", "origin"), horizons.finest
     keys = pl.DataFrame(keeper.read(table, timed))
     if "origin" in timed:
@@ -117,7 +134,10 @@ def task_keys(
     if (by := picker.one("by")) is not None:
         keys = keys.with_columns(group=values.required(table, by, values.labels(table, by), "group"))
     if "time" in timed:
-        clock = keeper.clock(keys, table.sampled(), step)
+        dated = keys.drop_nulls("time") if keys["time"].count() else keys.with_columns(time="origin")
+        clock = keeper.clock(dated, sampled_rows(len(dated)), step)
+        if keys["time"].has_nulls():
+            keys = keys.with_columns(keys["time"].fill_null(clock.shift(keys["origin"], 1)))
     else:
         if step is None and not keeper.knows_unit and keys["origin"].n_unique() == 1:
             raise InputError(
@@ -126,7 +146,8 @@ def task_keys(
             )
         clock = keeper.clock(keys.rename({"origin": "time"}), table.sampled(), step)
     if len(timed) == 1 and (name := picker.one("horizon")) is not None:
-        steps = values.horizons(table, name)
+        given = table.frame[name] if "time" in timed else table.frame[name].cast(pl.String).fill_null("1")
+        steps = values.horizons(replace(table, frame=given.to_frame()), name)
         missing, known = ("origin", "time") if "time" in timed else ("time", "origin")
         moved = horizons.shifted(clock, table.frame, keys[known], steps if missing == "time" else -steps)
         keys = keys.with_columns(moved.alias(missing))

@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.panel.hubverse.config import Config
 
 
-def threshold_series(series: pl.Series | None, thresholds: pl.Series) -> pl.Series:
+def series_of(series: pl.Series | None, thresholds: pl.Series) -> pl.Series:
     """A series for each threshold of each series."""
     return ("<= " + thresholds if series is None else series + " / <= " + thresholds).alias("series")
 
@@ -25,8 +25,5 @@ def ranks(thresholds: pl.Series, config: Config) -> pl.Series:
 def monotone(forecasts: pl.Series, ranks: pl.Series, chances: pl.Series) -> pl.Series:
     """Each forecast's chances, within 0 and 1 and sorted. Neither step can raise their total square loss."""
     frame = pl.DataFrame({"forecast": forecasts, "rank": ranks, "value": chances.clip(0, 1)})
-    frame = frame.with_columns(absent=pl.col("value").is_null())
-    by_rank, by_value = (
-        frame.select(pl.arg_sort_by("forecast", "absent", n)).to_series() for n in ("rank", "value")
-    )
+    by_rank, by_value = (frame.select(pl.arg_sort_by("forecast", n)).to_series() for n in ("rank", "value"))
     return frame["value"].gather(by_value).gather(by_rank.arg_sort())
