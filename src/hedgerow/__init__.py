@@ -12,7 +12,7 @@ _MODULES = {
     "combining": "combine compare",
     "submitting": "submit Submission",
     "results": "Result Comparison",
-    "daily": "inspect",
+    "daily": "inspect undo",
     "default": "Auto",
     "online": "replay play Run Combiner Learner oracle Oracle",
     "rules": "Hedge AdaHedge TunedHedge FixedShare MLPoly MLEWA MLProd BOA OGD Ridge FollowTheLeader "

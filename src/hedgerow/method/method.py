@@ -42,6 +42,10 @@ class Tasks:
         """The value itself, here and now."""
         return value
 
+    def keep(self, values: list[Value]) -> list[Value]:
+        """The same pieces, held so that the steps which gave them need not be done again."""
+        return values
+
 
 @dataclass(frozen=True)
 class Method:
@@ -87,6 +91,7 @@ class Method:
                 advice = self._advice(progress, tasks, span, pooling, latest, census.experts)
                 latest = tasks.call(_latest, advice) if span.advances or span.is_last else latest
             progress = [tasks.call(Progress.leaving, piece, span, advice) for piece in progress]
+            progress = progress if span.is_last else tasks.keep(progress)
         return [tasks.call(Progress.combination, p, self.levels, len(order) > 1, latest) for p in progress]
 
     def _advice(
@@ -128,6 +133,11 @@ class Method:
         index, forecasts = index.admitting(panel, units)
         schedule = Schedule.of(panel, keys, unit if self.recipe.rule.spans_horizons else key, is_new)
         tracks = {MAIN: Track.of(self.recipe, index, schedule, self.prior, start)}
+        if (
+            start := tracks[MAIN].start
+        ) is not None:  # a journal keeps the forecasts, and not also the rounds
+            rounds, x = self.recipe.round_type(start.rounds, index.width), forecasts.dense(start.rows)
+            rounds.x, rounds.awake = np.nan_to_num(x), ~np.isnan(x)
         if self.levels and (own := weights_key(keys, panel.kind, "series")) != schedule.streams.columns:
             schedule = Schedule.of(panel, keys, own, is_new)
         for name, recipe in intervals.ends(self.levels).items():
