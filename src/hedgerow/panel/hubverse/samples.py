@@ -58,7 +58,7 @@ class Pool:
         """Each sample's `forecast`, `value`, and `output_type_id`, counted from 1 in each round."""
         combined, drawn = combined.reshape(-1, len(LEVELS)), [pl.DataFrame(schema=_DRAWN)]
         forecasts = self.keys.select(issue=issue_column(self.keys), group=self._groups())
-        forecasts = forecasts.with_row_index("forecast").filter(pl.Series(~np.isnan(combined).any(axis=1)))
+        forecasts = forecasts.with_row_index("forecast").filter(~np.isnan(combined.sum(axis=1)))
         for own in forecasts.partition_by("issue", include_key=False):
             cells = self.cells.join(own, "forecast", maintain_order="left")
             parts, size = list[tuple[Ints, Ints, Floats]](), self._size(cells)
