@@ -74,6 +74,8 @@ def test_the_declared_folder_and_date_column(tmp_path):
     with pytest.raises(hr.InputError, match="has no folder model-output"):
         hr.combine(hub)
     put(hub / "hub-config/admin.json", {"model_output_dir": "forecasts"})
+    config = hub / "hub-config/tasks.json"
+    put(config, config.read_text().replace("target_date", "week"))
     put(hub / "hub-config/target-data.json", {"date_col": "week"})
     series = observations().rename({"target_date": "week"}).with_columns(loaded=pl.lit(WEEKS[-1]))
     put(hub / "target-data/time-series.csv", series)
@@ -116,6 +118,17 @@ def test_a_target_in_oracle_output_alone_is_learned(tmp_path, is_versioned):
         [None] * 4 if is_versioned else y[4:]
     )
     assert abs(rows.filter(series="US / deaths")["combined"][-1] - y[-1]) < 4
+
+
+def test_the_summary_says_why_nothing_is_learned(tmp_path):
+    expected = hr.combine(make(tmp_path)).table
+    late = observations().with_columns(as_of=pl.lit("2030-01-01"))
+    assert "released after the last round" in hr.combine(tmp_path, outcomes=late).summary.notes[0]
+    assert_frame_equal(hr.combine(tmp_path, outcomes=late, ignore="as_of").table, expected)
+    make(
+        tmp_path, change=lambda frame, model: pl.concat([frame, frame.with_columns(target=pl.lit("deaths"))])
+    )
+    assert "No outcome matches the quantile forecasts of 'deaths'." in hr.combine(tmp_path).summary.notes
 
 
 def test_oracle_output_by_round_and_horizon(tmp_path):

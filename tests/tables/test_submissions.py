@@ -98,6 +98,14 @@ def test_what_the_hub_does_not_accept_is_left_out_or_clipped(tmp_path):
     assert submission.notes[0].startswith("Left out 16 rows")
 
 
+def test_a_column_that_the_hub_does_not_declare_splits_nothing(tmp_path):
+    expected = hr.submit(make(tmp_path, rounds=3), "our-own").table
+    make(tmp_path, rounds=3, change=lambda frame, model: frame.with_columns(team=pl.lit(model)))
+    assert_frame_equal(hr.submit(tmp_path, "our-own").table, expected)
+    with pytest.raises(hr.InputError, match="differ only in 'team'"):
+        hr.submit(tmp_path, "our-own", series=["location", "target", "team"])
+
+
 def test_a_required_forecast_that_nobody_gave_is_refused(tmp_path):
     task, save = reconfigured(make(tmp_path, rounds=1), ["quantile"])
     task["task_ids"]["location"] = {"required": ["72"], "optional": ["01", "US"]}

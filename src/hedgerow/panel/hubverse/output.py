@@ -16,7 +16,7 @@ from hedgerow.panel.hubverse.compact import OUTPUT_COLUMNS, ModelOutput
 from hedgerow.panel.hubverse.config import Config
 from hedgerow.panel.hubverse.folder import Hub
 from hedgerow.panel.hubverse.gathering import TYPES, Gatherer
-from hedgerow.panel.hubverse.settling import AMOUNTS, settle
+from hedgerow.panel.hubverse.settling import AMOUNTS, settle, unlearned
 from hedgerow.panel.hubverse.targets import TargetReader, Targets
 from hedgerow.panel.hubverse.tasks import FILE_ROUND, Horizons, blanked, task_keys, task_roles
 from hedgerow.panel.hubverse.writing import model_output
@@ -85,10 +85,9 @@ def _intake(
         if own.is_empty():
             continue
         panel, parts[name] = gatherer.gathered(output_type, own)
-        panel = completed(panel, clock, shortest)
-        panels[name] = settle(panel, parts[name].rows(), output_type, sources, picker.roles)
-        if not resuming and not panels[name].keys["y"].count():
-            notes.append(f"No outcome matches the {output_type} forecasts, so nothing is learned for them.")
+        panel, rows = completed(panel, clock, shortest), parts[name].rows()
+        panels[name] = settle(panel, rows, output_type, sources, picker.roles)
+        notes += [] if resuming else unlearned(panels[name].keys, rows, output_type)
     roles = dict(picker.roles)
     for source in reversed(sources):
         roles |= {role: [name] for role, name in having(source.roles, "outcome", "as_of").items()}

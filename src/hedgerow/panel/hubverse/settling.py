@@ -7,9 +7,9 @@ from functools import partial
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Place, among_files
+from hedgerow.files.loaded import Place, among_files, listed
 from hedgerow.panel import values
-from hedgerow.panel.columns import Roles
+from hedgerow.panel.columns import Roles, option
 from hedgerow.panel.hubverse.config import spelled_numbers
 from hedgerow.panel.hubverse.targets import Observed
 from hedgerow.panel.hubverse.tasks import id_labels
@@ -49,6 +49,26 @@ def settle(
     for frame in filter(len, apart):
         panel = _by_issue(panel, tasks, roles, frame, place)
     return panel
+
+
+def unlearned(keys: pl.DataFrame, rows: pl.DataFrame, output_type: str) -> Iterator[str]:
+    """Notes on forecasts from which nothing can be learned, although the hub has outcomes."""
+    known = keys["y"].is_not_null()
+    if not known.any():
+        yield f"No outcome matches the {output_type} forecasts, so nothing is learned for them."
+        return
+    if "target" in rows.columns:
+        targets = rows["target"].cast(pl.String).drop_nulls().unique()
+        if lacking := sorted(set(targets) - set(rows["target"].filter(known).cast(pl.String).unique())):
+            yield f"No outcome matches the {output_type} forecasts of {listed(lacking)}."
+    if {"released", "origin"} <= set(keys.columns):
+        last = keys["origin"].max()
+        due = keys.filter(known, pl.col("time") < last)
+        if len(due) and (due["released"] > last).fill_null(False).all():
+            yield (
+                f"Every outcome of the {output_type} forecasts was released after the last round, so nothing "
+                f"is learned. If as_of is not a date of release, leave it out with {option('ignore')}."
+            )
 
 
 def _row_of(panel: Panel, row: int) -> str:

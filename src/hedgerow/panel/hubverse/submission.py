@@ -69,11 +69,18 @@ class Round:
             if name not in output.columns:
                 raise InputError(f"tasks.json asks for a column {name!r}, which the combined forecasts lack")
         rows = output.filter(pl.col(column).cast(pl.String) == self.id)
-        return rows.select(*(pl.col(fold(name)).alias(name) for name in self.task_ids), *OUTPUT_COLUMNS)
+        rows = rows.select(*(pl.col(fold(name)).alias(name) for name in self.task_ids), *OUTPUT_COLUMNS)
+        if rows.drop(_VALUE).is_duplicated().any():
+            extra = listed(sorted(set(output.columns) - set(map(fold, rows.columns))))
+            raise InputError(f"forecasts of round {self.id} differ only in {extra}, which the round lacks")
+        return rows
 
     def accepted(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Those of `own_rows` that the hub accepts, spelled as it does, with values within its limits."""
         parts, rows, lacks = [], rows.with_row_index("row"), list[str]()
+        for name in set(self.rules.derived) & set(self.task_ids):
+            declared = [task.ids.get(name, Allowed()).spelling(rows[name]) for task in self.rules.tasks]
+            rows = rows.filter(pl.coalesce(map(pl.lit, declared)).is_not_null())
         for task in self.rules.tasks:
             ids = {name: task.ids.get(name, Allowed()) for name in self.task_ids}
             ids = {name: allowed for name, allowed in ids.items() if name not in self.rules.derived}
@@ -129,7 +136,7 @@ def _complete(rows: pl.DataFrame, ids: dict[str, Allowed], task: ModelTask) -> t
         lacks += [lack] * bool(missing)
     for name in [name for name, rules in task.types.items() if rules.accompanies]:
         kept = {other: own.join(kept[name], list(ids), "semi") for other, own in kept.items()}
-    parts = [_within(own, list(ids), name, task.types[name]) for name, own in kept.items()]
+    parts = [_within(own, name, task.types[name]) for name, own in kept.items()]
     return pl.concat([rows.clear().cast({_ID: pl.String}), *parts]), lacks
 
 
@@ -151,9 +158,9 @@ def _closed(rows: pl.DataFrame, ids: dict[str, Allowed]) -> tuple[pl.DataFrame, 
     return rows, missing
 
 
-def _within(rows: pl.DataFrame, task: list[str], output_type: str, rules: OutputType) -> pl.DataFrame:
+def _within(rows: pl.DataFrame, output_type: str, rules: OutputType) -> pl.DataFrame:
     """Values of the declared type and range. Rounding and clipping keep quantiles in order."""
-    value = pl.col(_VALUE)
+    value, task = pl.col(_VALUE), rows.drop("row", _ID, _VALUE).columns
     if output_type == "pmf":
         value = (value / value.sum().over(task)).fill_nan(1 / pl.len().over(task))
     low, high = (None if limit is None else pl.lit(float(limit)) for limit in (rules.minimum, rules.maximum))

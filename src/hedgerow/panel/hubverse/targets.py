@@ -29,7 +29,7 @@ class Targets:
         """With a user's own table in place of the hub's table of the same kind."""
         if table is None:
             return self
-        is_oracle = {"oracle_value", "output_type"} & set(map(fold, table.frame.columns))
+        is_oracle = "oracle_value" in map(fold, table.frame.columns)
         return Targets(None, table, table) if is_oracle else Targets(table, self.oracle, table)
 
     @property

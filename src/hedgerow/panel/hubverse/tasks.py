@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.panel import values
 from hedgerow.panel.clock import Clock, parse_unit
-from hedgerow.panel.columns import Columns, Picker, having
+from hedgerow.panel.columns import Columns, Picker, fold, having
 from hedgerow.panel.hubverse.config import Config, fitting
 from hedgerow.panel.keys import read_facts
 from hedgerow.panel.roles import choose_facts, dated_columns
@@ -31,8 +31,10 @@ def task_roles(table: Table, columns: Columns, config: Config) -> Picker:
     ignored = [name for pattern in columns.named("ignore") for name in picker.fitting(pattern)]
     picker.give("ignored", [name for name in ignored if name not in (FILE_ROUND, "output_type")])
     picker.give("horizon", [name for name in picker.matches("horizon") if name in picker.free()])
-    _choose_times(picker, config)
     amounts = {picker.resolve(role, name) for role in ("scale", "weight") for name in columns.named(role)}
+    if declared := {fold(name) for task in config.tasks for name in task.ids}:
+        picker.give("ignored", sorted(set(picker.free()) - declared - amounts - {FILE_ROUND}))
+    _choose_times(picker, config)
     rest = sorted(set(picker.free()) - amounts - {FILE_ROUND})
     picker.give("ignored" if "series" in picker.roles else "series", rest)
     choose_facts(picker, columns)
