@@ -17,9 +17,7 @@ from hedgerow.method.experts import ExpertIndex
 from hedgerow.online.saving import edition, filled, flatten, resumed, unflatten
 from hedgerow.results.ledger import Ledger
 
-MARKS = pl.Schema(
-    {"unit": pl.String, **dict.fromkeys(("issued", "turn", "learned", "serial", "fades"), pl.Int64)}
-)
+MARKS = ("issued", "turn", "learned", "serial", "fades")
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Checkpoint:
     learned: dict[str, Learned] = field(default_factory=dict)
     ledger: Ledger | None = None
     current: Floats = field(default_factory=lambda: np.zeros((0, 1)))
-    marks: pl.DataFrame = field(default_factory=MARKS.to_frame)
+    marks: pl.DataFrame = field(default_factory=pl.DataFrame)
     last_seen: dict[str, int] = field(default_factory=dict)
     history: pl.DataFrame | None = None
     unlearned: pl.DataFrame | None = None
@@ -80,7 +78,7 @@ class Checkpoint:
     def load(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
         """The states of the output columns that have `recipes`, and all the rest."""
         if not bookmark.blobs:
-            return cls(bookmark.position, bookmark.serial)
+            return cls(bookmark.position, bookmark.serial, marks=marks_of(journal, bookmark))
         facts, unwanted = (
             bookmark.facts,
             tuple(f"{o}." for o in bookmark.facts["outputs"] if o not in recipes),
@@ -136,7 +134,10 @@ class Checkpoint:
 
 def marks_of(journal: Journal, bookmark: Bookmark) -> pl.DataFrame:
     """`Checkpoint.marks`, without loading the rest."""
-    return journal.store.get_whole(bookmark.blobs["marks"]) if bookmark.blobs else MARKS.to_frame()
+    if bookmark.blobs:
+        return journal.store.get_whole(bookmark.blobs["marks"])
+    unit = pl.String if journal.book.series is None else pl.Int64
+    return pl.DataFrame(schema={"unit": unit, **dict.fromkeys(MARKS, pl.Int64)})
 
 
 def experts_of(journal: Journal, bookmark: Bookmark) -> list[str]:

@@ -9,6 +9,7 @@ from hedgerow.daily.checkpoint import Checkpoint
 from hedgerow.daily.file import opened
 from hedgerow.daily.job import bring_up_to_date
 from hedgerow.daily.journal import Journal, stacked
+from hedgerow.daily.series import named
 from hedgerow.engine.recipe import Recipe
 from hedgerow.method.combination import MAIN
 from hedgerow.panel import Schema
@@ -77,7 +78,7 @@ def inspect(path: FilePath) -> Inspection:
         ]
         ids = stacked([journal.blank().select("id", "time"), *waiting])
         rows = journal.rows_at("time", ids["time"]).join(ids, "id", "semi")
-        rows = rows.select(*present(rows, "series", "origin", "time", "level"), MAIN)
+        rows = named(journal, rows.select(*present(rows, "series", "origin", "time", "level"), MAIN))
         ends = [
             max((c.ranges["time"][1] for c in chunks), default=None) for chunks in (book.rows, book.outcomes)
         ]
@@ -85,7 +86,11 @@ def inspect(path: FilePath) -> Inspection:
         return Inspection(
             book.recipe | {"unit": clock.unit} | store.manifest.settings,
             experts.names,
-            presentable(long_weights(checkpoint.ledger.sets, experts, checkpoint.current), clock, book.kind),
+            presentable(
+                named(journal, long_weights(checkpoint.ledger.sets, experts, checkpoint.current)),
+                clock,
+                book.kind,
+            ),
             presentable(
                 rows.sort(present(rows, "series") + row_key(rows.drop("series", strict=False))),
                 clock,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hedgerow import checks
 from hedgerow.backtest import INHERITED
-from hedgerow.daily import matching, notes
+from hedgerow.daily import matching, notes, series
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
@@ -87,10 +87,12 @@ class DailyJob:
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
             keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            numbers: list[int] | None = [] if settings.by == "series" and "series" in keys else None
             book = books.setdefault(
-                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
+                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe), numbers)
             )
             journal = Journal(store, book, intake.schema.clock)
+            panels[name] = panel = series.numbered(journal, panel)
             replays[name] = Replay(
                 journal, method, panel, run, 0, settings.patience, self.keep_weights, self.threads
             )
@@ -124,7 +126,8 @@ class DailyJob:
             replay = replace(replays[name], vintage=news.vintage)
             newcomers = notes.newcomers(replay, news, known)
             day = play(replay, news, settings.window)
-            parts[name] = Evaluation(returned(replay, news, day.issued, day.last), day.last.lifetime)
+            combination = returned(replay, news, day.issued, day.last)
+            parts[name] = Evaluation(series.with_names(replay.journal, combination), day.last.lifetime)
             states[name] = day.counts, [*newcomers, *notes.on_counts(day.counts, settings.window)]
         shown = {name: parts[name] for name in intake.panels if name in parts} or parts
         answers = {

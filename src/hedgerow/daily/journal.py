@@ -27,6 +27,12 @@ def distinct(column: pl.Series) -> Ints:
     return column.drop_nulls().unique().sort().to_numpy()
 
 
+def among(column: str, values: Ints) -> pl.Expr:
+    return (
+        pl.col(column) == values[0] if len(values) == 1 else pl.col(column).is_in(pl.Series(values).implode())
+    )
+
+
 def after(position: Position) -> pl.Expr:
     turn, run = position
     return (pl.col("turn") > turn) | ((pl.col("turn") == turn) & (pl.col("run") > run))
@@ -34,11 +40,6 @@ def after(position: Position) -> pl.Expr:
 
 def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal_relaxed")
-
-
-def as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """Ids as text, so that they compare equal however each day's file happens to type them."""
-    return frame.with_columns(pl.col(present(frame, "series", "group")).cast(pl.String))
 
 
 def forecast_columns(rows: pl.DataFrame) -> list[str]:
@@ -66,7 +67,11 @@ class Journal:
 
     def blank(self) -> pl.DataFrame:
         """No rows."""
-        texts = {"series", "group", *["level"] * (self.book.kind == "classes")}
+        texts = {
+            "group",
+            *["series"] * (self.book.series is None),
+            *["level"] * (self.book.kind == "classes"),
+        }
         keys = {
             n: pl.String if n in texts else pl.Float64 if n == "level" else pl.Int64 for n in self.book.keys
         }
@@ -88,11 +93,15 @@ class Journal:
     def rows(self, is_wanted: Callable[[Chunk], bool], only: pl.Expr) -> pl.DataFrame:
         """The latest version of the rows for which `only` holds, from the chunks that may have them."""
         rows = stacked([self.blank(), *(self.read(c).filter(only) for c in self.book.rows if is_wanted(c))])
-        return rows if rows["id"].is_unique().all() else rows.unique("id", keep="last", maintain_order=True)
+        return (
+            rows
+            if rows["id"].n_unique() == len(rows)
+            else rows.unique("id", keep="last", maintain_order=True)
+        )
 
     def rows_at(self, column: str, values: pl.Series) -> pl.DataFrame:
         wanted = distinct(values)
-        return self.rows(lambda chunk: chunk.meets(column, wanted), pl.col(column).is_in(wanted.tolist()))
+        return self.rows(lambda chunk: chunk.meets(column, wanted), among(column, wanted))
 
     def add_rows(self, rows: pl.DataFrame, run: int) -> None:
         rows = rows.drop(name for name in forecast_columns(rows) if not rows[name].count())
@@ -108,7 +117,7 @@ class Journal:
 
     def encoded(self, panel: Panel) -> pl.DataFrame:
         """A panel's keys and forecasts, row for row."""
-        rows, numbers = as_text(panel.keys.select(present(panel.keys, *KEYS))), self.numbers(panel.experts)
+        rows, numbers = panel.keys.select(present(panel.keys, *KEYS)), self.numbers(panel.experts)
         if panel.long is not None:
             entries = panel.entries()
             return listed(

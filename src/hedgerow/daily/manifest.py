@@ -57,6 +57,7 @@ class Book:
     Attributes:
         recipe, edition: `Recipe.settings`, and `saving.edition` of the code that made the latest checkpoint.
         keys: The key columns of its rows.
+        series: The blobs with the names of its series, if they go by numbers: see `series.py`.
         experts: The name that each expert's number stands for now. After a merger two have the same.
         rows, outcomes: The journal.
         bookmarks: In order. The journal can be played again from the first.
@@ -71,6 +72,7 @@ class Book:
     recipe: dict[str, Any]
     keys: list[str]
     edition: int = 0
+    series: list[int] | None = None
     experts: list[str] = field(default_factory=list)
     rows: list[Chunk] = field(default_factory=list)
     outcomes: list[Chunk] = field(default_factory=list)
@@ -116,6 +118,6 @@ class Manifest:
         """The blobs that it needs. The durable ones are enough to rebuild the others."""
         blobs: set[int] = set()
         for book in self.books.values():
-            blobs.update(chunk.blob for chunk in (*book.rows, *book.outcomes))
+            blobs.update(book.series or [], (chunk.blob for chunk in (*book.rows, *book.outcomes)))
             blobs.update(*(one.held() for one in book.bookmarks if one.is_durable or not only_durable))
         return blobs

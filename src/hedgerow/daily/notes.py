@@ -7,6 +7,7 @@ import polars as pl
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.checkpoint import marks_of
 from hedgerow.daily.replay import Replay
+from hedgerow.daily.series import named
 from hedgerow.errors import InputError
 from hedgerow.panel import Panel
 from hedgerow.results.wording import count, listing
@@ -43,7 +44,7 @@ def newcomers(replay: Replay, arrivals: Arrivals, experts: set[str]) -> list[str
         new = rows.select(unit=pl.col("series").unique()).join(
             marks_of(journal, journal.book.bookmarks[-1]), "unit", "anti"
         )
-        joined["series"] = new["unit"].sort().to_list()
+        joined["series"] = named(journal, new, "unit")["unit"].sort().to_list()
     return [
         f"The state gains {count(len(names), noun)}: {listing(names)}."
         for noun, names in joined.items()

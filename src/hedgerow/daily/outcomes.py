@@ -6,7 +6,7 @@ A fact has `series`, `time` and `y`, which for classes is the one that happened.
 
 import polars as pl
 
-from hedgerow.daily.journal import Journal, as_text, distinct, stacked
+from hedgerow.daily.journal import Journal, among, distinct, stacked
 from hedgerow.panel import Panel
 from hedgerow.panel.keys import differ
 from hedgerow.panel.panel import present
@@ -28,9 +28,7 @@ def given(panel: Panel) -> pl.DataFrame:
     def known(frame: pl.DataFrame, *more: str) -> pl.DataFrame:
         is_classes = panel.kind == "classes"
         frame = frame.filter(pl.col("y") == 1 if is_classes else pl.col("y").is_not_nan())
-        return as_text(
-            frame.select(present(frame, "series", "time", *more), y="level" if is_classes else "y")
-        )
+        return frame.select(present(frame, "series", "time", *more), y="level" if is_classes else "y")
 
     own, on = known(panel.keys, "origin"), present(panel.keys, "series", "time")
     apart = [] if panel.outcomes is None else [known(panel.outcomes, "as_of")]
@@ -47,7 +45,7 @@ def given(panel: Panel) -> pl.DataFrame:
 def recorded(journal: Journal, times: pl.Series) -> pl.DataFrame:
     wanted = distinct(times)
     chunks = (journal.read(chunk) for chunk in journal.book.outcomes if chunk.meets("time", wanted))
-    return stacked([_blank(journal), *chunks]).filter(pl.col("time").is_in(wanted.tolist()))
+    return stacked([_blank(journal), *chunks]).filter(among("time", wanted))
 
 
 def released_between(journal: Journal, after: int, until: int) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from hedgerow.method.combination import MAIN, Learned
 from hedgerow.online.saving import fields_of
 from hedgerow.rules.forecaster import Round
 
+_BLOCK = 1 << 14
 _NOT_KEPT = (f"{MAIN}.x", f"{MAIN}.awake", f"{MAIN}.correction")
 
 
@@ -35,14 +36,24 @@ def remembered(
     rows: pl.DataFrame, learned: Mapping[str, Learned], recipes: Mapping[str, Recipe]
 ) -> pl.DataFrame:
     """Those of a panel's `rows` that wait under any output column, with what is remembered of them."""
-    waiting = np.unique(np.concatenate([one.rows for one in learned.values()]))
+    waiting = np.flatnonzero(np.bincount(np.concatenate([one.rows for one in learned.values()])))
     columns = []
     for output, one in learned.items():
         places = np.full(len(rows), -1)
         places[one.rows] = np.arange(len(one.rows))
         at = pl.Series(places[waiting]).replace(-1, None)
-        numbers = _numbers(recipes[output].round_type(one.rounds, one.experts.width), output)
-        columns += [pl.Series(name, values).gather(at) for name, values in numbers.items()]
+        kind, width = recipes[output].round_type, one.experts.width
+        blocks = [  # a block of rounds stays in the cache while its numbers are picked out
+            {
+                name: values.copy()
+                for name, values in _numbers(kind(one.rounds[start : start + _BLOCK], width), output).items()
+            }
+            for start in range(0, max(len(one.rounds), 1), _BLOCK)
+        ]
+        columns += [
+            pl.Series(name, np.concatenate([block[name] for block in blocks])).gather(at)
+            for name in blocks[0]
+        ]
     waiting_rows: pl.DataFrame = rows[waiting]
     return waiting_rows.with_columns(columns)
 

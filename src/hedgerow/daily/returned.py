@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.arrays import Floats
 from hedgerow.daily import outcomes
 from hedgerow.daily.arrivals import Arrivals
-from hedgerow.daily.journal import KEYS, as_text, stacked
+from hedgerow.daily.journal import KEYS, stacked
 from hedgerow.daily.replay import UNSORTED, Replay, Stretch, as_issued
 from hedgerow.method import Combination
 from hedgerow.method.timing import timed
@@ -47,11 +47,12 @@ def returned(replay: Replay, arrivals: Arrivals, issued: list[Issued], last: Str
     assert today is not None
     fresh = stacked(one.rows for one in issued).drop("y", "released", strict=False)
     rows = stacked([fresh.with_row_index("fresh"), arrivals.repeats])
-    blanks = as_text(today.keys.select(present(today.keys, *KEYS))).with_columns(at=pl.int_range(pl.len()))
     if rows["at"].count() < len(today):
+        blanks = today.keys.select(*present(today.keys, *KEYS), at=pl.int_range(pl.len()))
         rows = stacked([rows, blanks.join(rows, "at", "anti")])
     rows = rows if rows["at"].is_sorted(nulls_last=True) else rows.sort("at", nulls_last=True)
-    rows = stacked([rows, arrivals.settled.join(rows, "id", "anti")])
+    earlier = rows.filter(pl.col("run") < replay.run)
+    rows = stacked([rows, arrivals.settled.join(earlier, "id", "anti") if len(earlier) else arrivals.settled])
     values = outcomes.current(outcomes.recorded(journal, rows["time"]), replay.vintage)
     rows = outcomes.attached(rows, values, today.kind == "classes").drop("released")
     key = ledger.sets.drop("stream").columns

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from hedgerow.daily.manifest import Chunk, Manifest
 from hedgerow.errors import StateError
@@ -17,6 +19,7 @@ from hedgerow.storage import FORMAT_VERSION, FilePath, check_version
 UNDOABLE = 30  # runs
 MAGIC = b"SQLite format 3\0"
 _CHUNK_ROWS, _BLOB_CELLS = 1 << 14, 1 << 22
+_RISING = (cs.by_name("id", "series", require_all=False) & cs.by_dtype(pl.Int64)).as_expr()  # kept as steps
 _TABLES = """
     PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;
     CREATE TABLE manifests (run INTEGER PRIMARY KEY, json BLOB);
@@ -55,18 +58,22 @@ class Store:
         found = self._database.execute("SELECT checksum, parquet FROM blobs WHERE id = ?", (blob,)).fetchone()
         if found is None or not isinstance(found[1], bytes) or zlib.crc32(found[1], blob) != found[0]:
             raise damaged(self.name, "its contents have changed since they were saved")
-        return pl.read_parquet(found[1])
+        frame = pl.read_parquet(found[1])
+        return frame.with_columns(_RISING.cum_sum())
 
     def put(self, frame: pl.DataFrame) -> int:
         self._last_blob += 1
-        if not self._is_writing:
-            self._unwritten[self._last_blob] = frame
-            return self._last_blob
-        frame.write_parquet(file := io.BytesIO(), compression="lz4", statistics=False)
-        data = file.getbuffer()
-        values = (self._last_blob, zlib.crc32(data, self._last_blob), data)
-        self._database.execute("INSERT INTO blobs VALUES (?, ?, ?)", values)
+        self._unwritten[self._last_blob] = frame
+        self._write()
         return self._last_blob
+
+    def _write(self) -> None:
+        while self._is_writing and self._unwritten:
+            blob, frame = self._unwritten.popitem()
+            frame = frame.with_columns(_RISING - _RISING.shift(fill_value=0))
+            frame.write_parquet(file := io.BytesIO(), compression="lz4", statistics=False)
+            data = file.getbuffer()
+            self._database.execute("INSERT INTO blobs VALUES (?, ?, ?)", (blob, zlib.crc32(data, blob), data))
 
     def get_whole(self, blobs: list[int]) -> pl.DataFrame:
         return pl.concat([self.get(blob) for blob in blobs])
@@ -80,7 +87,9 @@ class Store:
         self, frame: pl.DataFrame, run: int, sought: list[str]
     ) -> Iterator[tuple[Chunk, pl.DataFrame]]:
         """Rows in order of `time`. A large table is cut between times, so that a day reads only its own."""
-        frame = frame.sort("time", maintain_order=True)
+        frame = (
+            frame if frame["time"].is_sorted() else frame[np.argsort(frame["time"].to_numpy(), kind="stable")]
+        )
         start, most = 0, max(_BLOB_CELLS // frame.width, 1)
         while start < len(frame):
             time = frame["time"][min(start + _CHUNK_ROWS, len(frame)) - 1]
@@ -95,8 +104,9 @@ class Store:
         return Store(self._database, self.name)
 
     def begin_writing(self) -> None:
-        """From now on, what is put goes to the file."""
+        """What has been put, and what is from now on, goes to the file."""
         self._is_writing = True
+        self._write()
 
     def sweep(self, run: int) -> None:
         """Delete what the manifest has let go of. What an undo would need is only marked."""

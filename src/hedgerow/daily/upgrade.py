@@ -127,7 +127,7 @@ def _fill(journal: Journal, old: dict[str, _OldBook], settings: Settings) -> Non
         learned,
         _ledger(main, learned[MAIN].streams, book.kind, recipes[MAIN]),
         main.arrays[f"{main.name}.weights"].reshape(-1, index.width),
-        marks.select(MARKS.names()),
+        marks.select("unit", *MARKS),
         dict.fromkeys(index.names, book.serial),
     )
     book.bookmarks = [checkpoint.saved(journal, recipes, True)]

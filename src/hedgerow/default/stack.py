@@ -192,7 +192,12 @@ class Stack(Record):
         size, unrest = presence * round.unit, self.scale.unrest(crowd)
         last, recent, gap = self.memory.features(round.median + own, level, size, unrest)
         nearness = boldness * per_unit / sqrt(float(max(context.horizon(), 1)))
-        features = last * nearness, recent * nearness, gap * nearness, boldness * presence * lean(context.place.side)
+        features = (
+            last * nearness,
+            recent * nearness,
+            gap * nearness,
+            boldness * presence * lean(context.place.side),
+        )
         round.features = pack(features[0], features[1], features[2])
         round.own = pack(leader * per_unit, own * per_unit, predict(context.own_coefficients, features))
         return round.unit * predict(context.coefficients, features)
@@ -243,7 +248,10 @@ class Stack(Record):
                 context.sums[context.step].departures.add(context.credit, context.work)
         self.guard.learn(crowd, round, y, self.scale, lesson.share, tuning)
         doubts = self.guard.doubts(self.scale, context.judge)
-        limit = max(tuning.tolerance * lesson.unit * tails, self.guard.least_doubted(crowd, self.scale, tuning.tolerance))
+        limit = max(
+            tuning.tolerance * lesson.unit * tails,
+            self.guard.least_doubted(crowd, self.scale, tuning.tolerance),
+        )
         if doubts and error > limit > 0.0 and not is_news:
             context.doubt(-1)
         self.scale.learn(crowd, error, context.delay, tuning.scale_forget)

@@ -120,7 +120,9 @@ class Leg:
         """What the next leg goes on from, once this one has been played and saved."""
         assert played.saved is not None
         assert self.kept is not None
-        rows, rounds = self.schedule.rows[self.pending], self.kept[self.arrays["slots"][self.pending]]
+        slots, rows = self.arrays["slots"][self.pending], self.schedule.rows[self.pending]
+        is_run = len(slots) > 0 and bool((np.diff(slots) == 1).all())
+        rounds = self.kept[slots[0] : slots[-1] + 1] if is_run else self.kept[slots]
         return Learned(self.track.experts, self.schedule.streams, played.saved, rows, rounds)
 
 

@@ -47,7 +47,9 @@ class Track:
             old, width = learned.experts.width, experts.width
             states = recipe.fresh(width).repeated(len(schedule)).data
             states[places] = recipe.stream_type(learned.states, old).widened(width).data
-            rounds = recipe.round_type(learned.rounds, old).widened(width).data
+            rounds = (
+                learned.rounds if old == width else recipe.round_type(learned.rounds, old).widened(width).data
+            )
             learned = replace(learned, states=states, rounds=rounds)
         return cls(recipe, experts, schedule, experts.prior(prior, schedule.streams), learned, stakes)
 

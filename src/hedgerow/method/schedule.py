@@ -58,7 +58,7 @@ class Schedule:
         if frame.schema.get("level") == pl.String:
             frame = frame.with_columns(pl.col("level").rank("dense"))
         order, offsets = _grouped(frame, [name for name in key if name != "horizon" or _varies(frame[name])])
-        is_doubtful = "group" in key or "is_new" in within
+        is_doubtful = "group" in key
         if not _rises(frame.select(within), order, offsets):
             streams = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
             laid = frame.select(within)[order].with_columns(stream=streams)

@@ -1,5 +1,6 @@
 """Records in saved state. Fields are stored by name, so that their layout in memory is free to change."""
 
+import functools
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ def fields_of(records: Record, path: str = "") -> Iterator[tuple[str, NDArray[An
             yield own, value
 
 
+@functools.lru_cache(maxsize=256)
 def _layout(kind: type[Record], width: int, path: str = "") -> dict[str, int]:
     return {name: int(np.prod(leaf.shape[1:])) for name, leaf in fields_of(kind.zeros(width, 0), path)}
 
@@ -46,7 +48,7 @@ def flatten(records: Record, name: str) -> tuple[dict[str, Any], dict[str, Float
     layout, count = _layout(type(records), records.width, name), len(records.data)
     matrix = np.empty((count, sum(layout.values())), order="F")
     columns = [leaf.reshape(count, layout[path]) for path, leaf in fields_of(records, name)]
-    return {name: layout}, {name: np.concatenate(columns, axis=1, out=matrix)}
+    return {name: dict(layout)}, {name: np.concatenate(columns, axis=1, out=matrix)}
 
 
 def unflatten(name: str, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Fields:

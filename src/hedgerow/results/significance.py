@@ -36,7 +36,9 @@ def t_statistic(differences: Floats, overlap: int, sizes: Floats | None = None) 
     return (total / spread if spread else math.copysign(math.inf, total) if total else 0.0), freedom
 
 
-def relative_t_statistic(ours: Floats, theirs: Floats, sizes: Floats, overlap: int, rows: int) -> tuple[float, int]:
+def relative_t_statistic(
+    ours: Floats, theirs: Floats, sizes: Floats, overlap: int, rows: int
+) -> tuple[float, int]:
     """The average of that for two forecasters' losses as they are, and in units of each stretch of origins.
 
     The first alone takes a gain of 20% in a hard month and in every easy one for noise. The second alone

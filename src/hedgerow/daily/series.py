@@ -1,0 +1,52 @@
+"""Within a book, series go by numbers, which are far quicker to match and sort than their names.
+
+Where series share weights they keep their names, since those decide the order of learning.
+"""
+
+from dataclasses import replace
+
+import polars as pl
+
+from hedgerow.daily.journal import Journal
+from hedgerow.method import Combination
+from hedgerow.panel import Panel
+from hedgerow.panel.panel import present
+
+
+def _names(journal: Journal) -> pl.Series:
+    blobs = (journal.store.get(blob)["name"] for blob in journal.book.series or [])
+    return pl.concat([pl.Series(dtype=pl.String), *blobs], rechunk=True)
+
+
+def numbered(journal: Journal, panel: Panel) -> Panel:
+    """The panel with ids as the book keeps them, however the day's file happens to type them."""
+    given = [panel.keys, *([] if panel.outcomes is None else [panel.outcomes])]
+    frames = [
+        frame.with_columns(pl.col(present(frame, "series", "group")).cast(pl.String)) for frame in given
+    ]
+    if journal.book.series is not None:
+        names = _names(journal)
+        new = pl.concat(frame["series"].unique() for frame in frames).unique()
+        if len(new := new.filter(~new.is_in(names.implode())).sort()):
+            journal.book.series.append(journal.store.put(new.to_frame("name")))
+        numbers = pl.DataFrame({"series": pl.concat([names, new])}).with_columns(
+            number=pl.int_range(pl.len())
+        )
+        found = (frame.select("series").join(numbers, "series", maintain_order="left") for frame in frames)
+        frames = [frame.with_columns(series=own["number"]) for frame, own in zip(frames, found, strict=True)]
+    return replace(panel, keys=frames[0], outcomes=frames[1] if frames[1:] else None)
+
+
+def named(journal: Journal, frame: pl.DataFrame, column: str = "series") -> pl.DataFrame:
+    """A table of the book's, with the names of its series."""
+    if journal.book.series is None:
+        return frame
+    return frame.with_columns(_names(journal).gather(frame[column]).alias(column))
+
+
+def with_names(journal: Journal, combination: Combination) -> Combination:
+    tables = {name: named(journal, getattr(combination, name)) for name in ("keys", "sets", "streams")}
+    experts = combination.experts
+    if experts.columns is not None:
+        experts = replace(experts, columns=named(journal, experts.columns))
+    return replace(combination, experts=experts, **tables)  # type: ignore[arg-type]
