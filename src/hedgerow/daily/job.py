@@ -14,7 +14,7 @@ from hedgerow.daily import matching, notes, series
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
-from hedgerow.daily.journal import Journal
+from hedgerow.daily.journal import KEYS, Journal
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
@@ -86,11 +86,13 @@ class DailyJob:
             method = matching.method_for(
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
-            keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            keys, recipe = present(panel.keys, *KEYS), method.recipe
             numbers: list[int] | None = [] if settings.by == "series" and "series" in keys else None
             book = books.setdefault(
                 name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe), numbers)
             )
+            if is_remembered:
+                matching.check_stakes_given(book, panel)
             journal = Journal(store, book, intake.schema.clock)
             panels[name] = panel = series.numbered(journal, panel)
             replays[name] = Replay(
