@@ -6,7 +6,7 @@ Each function writes weights that add up to 1, and returns how far their forecas
 
 import math
 
-from hedgerow.default.scale import Crowd
+from hedgerow.default.crowd import Crowd
 from hedgerow.lanes import Record, Vector, compiled, exp, largest, maximum, minimum, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.weigher import exponentiate, faded

@@ -1,22 +1,24 @@
-"""Forecasts the error of the weighted average, by ridge regression on four features.
+"""Forecasts the error of the weighted average from four features.
 
 Every feature is relative to the present level, and is 0 where all the experts say 0. A fitted correction is
 used only as far as earlier fits have helped on outcomes that they had not seen.
 """
 
-from typing import Annotated
-
-from hedgerow.default.arithmetic import clip
-from hedgerow.lanes import Count, Record, Vector, Width, compiled, sqrt, total
-from hedgerow.losses.judge import TINY
-from hedgerow.rules.forecaster import exact
+from hedgerow.default.arithmetic import clip, inverse, pack, unpack
+from hedgerow.default.context import StackContext, StackRound
+from hedgerow.default.lesson import FAR, credit
+from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice
+from hedgerow.default.regression import TARGET, Regression, predict
+from hedgerow.default.scale import Scale
+from hedgerow.lanes import Record, compiled, maximum, minimum, sqrt
 from hedgerow.rules.weigher import faded
 
-FEATURES = TARGET = 4
-Terms = Annotated[Vector, Width(FEATURES + 1)]  # one for each feature, and a last for the target
 _ERROR_SIZE = 1.7  # of the two errors beside the other features: a larger feature is shrunk less
-_ERROR_REACH, _GAP_REACH = 4.0, 2.0  # in typical errors
 _BIAS_SIZE, _WIDENING_SIZE = 0.25, 2.0
+_ERROR_REACH, _GAP_REACH, _FEATURE_REACH, _TARGET_REACH = 4.0, 2.0, 8.0, 1000.0  # in typical errors
+_ALIKE = 3.0  # the ratio of two levels, beyond which the last outcome says nothing
+_CREDIBILITY, _CREDIBILITY_SIZE = 0.2, 0.3  # of a lone series' correction before it is tried, and how firmly
+_DISSENT_SIZE = 15.0  # how much a series' own correction must have gained to replace the panel's
 
 
 class Memory(Record):
@@ -58,7 +60,8 @@ class Memory(Record):
         last = self.error / self.level
         recent = (self.errors * self.weight + self.error) / (self.levels * self.weight + self.level)
         reach, calm = _ERROR_REACH * size, _ERROR_SIZE / sqrt(max(unrest, 1.0))
-        gap = clip(self.outcome / self.weight - forecast, _GAP_REACH * size)
+        is_alike = self.level < _ALIKE * level * self.weight < _ALIKE * _ALIKE * self.level
+        gap = clip(self.outcome / self.weight - forecast, _GAP_REACH * size) if is_alike else 0.0
         return calm * clip(last * level, reach), calm * clip(recent * level, reach), gap
 
 
@@ -68,51 +71,61 @@ def lean(side: float) -> float:
     return _BIAS_SIZE + _WIDENING_SIZE * side
 
 
-@compiled
-def predict(coefficients: Vector, features: tuple[float, float, float, float]) -> float:
-    first = coefficients[0] * features[0] + coefficients[1] * features[1]
-    return float(first + coefficients[2] * features[2] + coefficients[3] * features[3])
+class Corrector(Record):
+    """A series' own correction, which gives way to the panel's until it has gained much."""
 
+    memory: Memory
+    regression: Regression
 
-class Regression(Record):
-    """The normal equations, and how the corrections that they gave have fared."""
+    def prepare(self, context: StackContext, weight: float) -> None:
+        """`weight` turns the series' sums into sums over independent rounds."""
+        self.regression.solve(context.own_coefficients, context.tuning.penalty / weight, context.elimination)
+        credibility = self.regression.credibility(_CREDIBILITY, _CREDIBILITY_SIZE / weight)
+        context.coefficients[:] = credibility * context.own_coefficients
 
-    gain: float  # the sum of each correction times the error that followed
-    squares: float  # and of its square
-    equations: Annotated[Vector, Width(FEATURES + 1), Count(FEATURES)]
+    def take_advice(self, advice: PoolAdvice, context: StackContext, weight: float) -> None:
+        dissent = self.regression.credibility(0.0, _DISSENT_SIZE / weight)
+        dissent *= dissent
+        shared = (1.0 - dissent) * advice.credibility
+        context.coefficients[:] = dissent * context.own_coefficients + shared * advice.coefficients
 
-    def add(self, terms: Vector, weight: float) -> None:
-        for j in range(FEATURES):
-            equation = self.equations[j]
-            equation += exact((weight * terms[j]) * terms)
+    def issue(
+        self, round: StackRound, context: StackContext, scale: Scale, own: float
+    ) -> tuple[float, float]:
+        """The own correction of the `own` forecast, and the one to issue, in the round's unit."""
+        crowd, boldness = context.crowd, scale.boldness(context.judge)
+        level = scale.level(crowd)
+        presence = scale.presence(level)
+        last, recent, gap = self.memory.features(own, level, presence * round.unit, scale.unrest(crowd))
+        nearness = boldness * inverse(round.unit) / sqrt(float(max(context.horizon(), 1)))
+        steady = boldness * presence * lean(context.place.side)
+        features = last * nearness, recent * nearness, gap * nearness, steady
+        round.features = pack(features[0], features[1], features[2])
+        return predict(context.own_coefficients, features), predict(context.coefficients, features)
 
-    def fade(self, forget: float) -> None:
-        self.gain, self.squares = faded(self.gain, forget), faded(self.squares, forget)
-        for j in range(FEATURES):
-            self.equations[j][:] = faded(self.equations[j], forget)
-
-    def merge(self, other: "Regression", coefficients: Vector) -> None:
-        """Add `other`, and try on its rows the `coefficients` that were fitted without them."""
-        for j in range(FEATURES):
-            equation = other.equations[j]
-            self.gain += coefficients[j] * equation[TARGET]
-            self.squares += coefficients[j] * total(coefficients * equation)
-            self.equations[j][:] = self.equations[j] + equation
-
-    def solve(self, coefficients: Vector, penalty: float, work: "Regression") -> None:
-        """By Gauss–Jordan elimination. The entry for the target stays 0."""
-        for j in range(FEATURES):
-            work.equations[j][:] = self.equations[j]
-        for j in range(FEATURES):
-            pivot = work.equations[j]
-            pivot *= 1.0 / (pivot[j] + penalty)
-            for i in range(FEATURES):
-                if i != j:
-                    other = work.equations[i]
-                    other -= other[j] * pivot
-        for j in range(FEATURES):
-            coefficients[j] = work.equations[j][TARGET]
-
-    def credibility(self, prior: float, prior_size: float) -> float:
-        """The multiple of past corrections that would have been best, drawn toward `prior`; from 0 to 1."""
-        return min(max((self.gain + prior * prior_size) / (self.squares + prior_size + TINY), 0.0), 1.0)
+    def learn(self, round: StackRound, context: StackContext) -> None:
+        """A Newton step on the loss from the own correction, with the curvature usual at this quantile."""
+        lesson, terms, side = context.lesson, context.terms, context.place.side
+        _, own, tried = unpack(round.own)
+        terms[0], terms[1], terms[2] = unpack(round.features)
+        forecast, rescale = round.median + own * round.unit, round.unit / lesson.unit
+        terms[3] = lesson.steadiness * lean(side)
+        terms[:] = minimum(maximum(terms * rescale, -_FEATURE_REACH), _FEATURE_REACH)
+        tried = clip(tried * rescale, _FEATURE_REACH)
+        error, surprise = context.outcome - forecast, abs(context.outcome - lesson.median)
+        believed = forecast + clip(error, lesson.mean_reach)
+        residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
+        curvature = sqrt(1.0 - context.place.tail)
+        target = terms[TARGET] = tried + clip(residual / curvature, _TARGET_REACH)
+        weight = curvature * credit(surprise, lesson.mean_reach)
+        self.regression.fade(context.tuning.slow_forget * lesson.share)
+        self.regression.add(terms, weight)
+        self.regression.gain += weight * tried * target
+        self.regression.squares += weight * tried * tried
+        if context.stage == CANDIDATES_PASS:
+            context.sums[context.step].regression.add(terms, weight)
+        if lesson.level > 0.0 and surprise <= FAR * lesson.reach:
+            time = context.times[context.row] if context.times else self.memory.time + 1
+            error = clip(error, lesson.reach)
+            row = lesson.credence * error, lesson.credence * lesson.level, forecast + error
+            self.memory.learn(time, context.horizon(), side, row, context.tuning.error_forget)

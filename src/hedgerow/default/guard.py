@@ -1,7 +1,8 @@
 """Tells typing errors from news, and eases newcomers in."""
 
+from hedgerow.default.crowd import Crowd
 from hedgerow.default.net import NetContext
-from hedgerow.default.scale import Crowd, Scale
+from hedgerow.default.scale import Scale
 from hedgerow.default.tuning import Tuning
 from hedgerow.lanes import Record, Vector, anyof, compiled, largest, maximum, minimum, total, where
 from hedgerow.losses.judge import TINY, Judge
@@ -11,7 +12,8 @@ from hedgerow.rules.weigher import faded
 RIGHT, WRONG = 0.2, 0.4  # an expert's error over its departure: followed in full below, and not at all above
 _SETTLING = 3.0  # rounds before the typical error is believed
 _UNSETTLED = 4.0  # times the median: until then, nothing nearer is discounted
-_BOLDEST = 4.0  # times the limit of standing alone, beyond which a departure counts no more
+_BOLDEST = 8.0  # times the limit of standing alone, beyond which a departure counts no more
+_PANEL_COUNT = 16.0  # the most that the panel's record counts beside a series' own
 _GAP = 4.0  # times further than the rest, for an expert to be followed
 _FORGET = 0.1  # of an expert's record, each time that it stands alone
 
@@ -22,18 +24,18 @@ class Departures(Record):
     counts: Vector  # bolder departures count more
     misses: Vector  # the same, times its error over its departure
 
-    def add(self, counts: Vector, misses: Vector) -> None:
-        self.counts += exact(counts)
-        self.misses += exact(counts * misses)
+    def add(self, other: "Departures") -> None:
+        self.counts += exact(other.counts)
+        self.misses += exact(other.misses)
 
     def fold(self, past: "Departures", sums: "Departures", forget: float) -> None:
         self.counts[:] = faded(past.counts, forget) + sums.counts
         self.misses[:] = faded(past.misses, forget) + sums.misses
 
     def summarise(self, panel: "Departures") -> None:
-        """Become the panel's record, scaled to count as one slight departure."""
-        self.counts[:] = panel.counts / (panel.counts + 1e-3)
-        self.misses[:] = panel.misses / (panel.counts + 1e-3)
+        """Become the panel's record, scaled to count as no more than one fairly bold departure."""
+        self.counts[:] = _PANEL_COUNT * panel.counts / (panel.counts + _PANEL_COUNT)
+        self.misses[:] = _PANEL_COUNT * panel.misses / (panel.counts + _PANEL_COUNT)
 
 
 class Guard(Record):
@@ -86,20 +88,26 @@ class Guard(Record):
                     context.trusted[k] = 0.0
                     context.doubt(k)
 
-    def review(self, crowd: Crowd, round: Round, y: float, counts: Vector, misses: Vector) -> bool:
-        """Record how those who stood alone fared, also in the last two. Returns whether one was right."""
-        is_alone = crowd.distance > crowd.limit
+    def review(self, crowd: Crowd, round: Round, y: float, scale: Scale, row: Departures) -> bool:
+        """Record how those who stood alone fared, also in `row`. Returns whether one was right.
+
+        Before there is a typical error, it is chance who stands alone, and only success is recorded.
+        """
+        counts, misses = row.counts, row.misses
+        misses[:] = minimum(abs(round.x - y) / (crowd.distance + TINY), 1.0)
+        is_alone = (crowd.distance > crowd.limit) & ((misses < RIGHT) | (scale.errors > 0.0))
         boldness = minimum(crowd.distance / crowd.limit, _BOLDEST)
         counts[:] = where(is_alone, boldness * boldness, 0.0)
-        misses[:] = minimum(abs(round.x - y) / (crowd.distance + TINY), 1.0)
         self.departures.counts *= where(is_alone, 1.0 - _FORGET, 1.0)
         self.departures.misses[:] = where(
             is_alone, faded(self.departures.misses, _FORGET), self.departures.misses
         )
-        self.departures.add(counts, misses)
         is_right = is_alone & (misses < WRONG)
         self.proven[:] = where(is_right, maximum(self.proven, crowd.distance), self.proven)
-        return anyof(is_right)
+        is_news = anyof(is_right)
+        misses *= counts
+        self.departures.add(row)
+        return is_news
 
     def learn(self, crowd: Crowd, round: Round, y: float, scale: Scale, share: float, tuning: Tuning) -> None:
         self.is_varied |= y < 0.0 or (y > 0.0 and self.peak > 0.0 and y != self.peak)

@@ -1,37 +1,44 @@
 """One outcome as the layers learn from it: free of the data's unit, and of bounded influence."""
 
 from hedgerow.default.arithmetic import LARGEST_TERM, clip
-from hedgerow.default.scale import Crowd
-from hedgerow.lanes import Record, Vector, maximum, minimum, total, where
+from hedgerow.default.crowd import Crowd
+from hedgerow.lanes import Record, Vector, compiled, maximum, minimum, total, where
 from hedgerow.losses.judge import LIMIT, Judge, square, square_slope
 
-_FAR = 3.0  # times the reach, beyond which a row counts less and less
+FAR = 3.0  # times the reach, beyond which a row counts less and less
 _SPAN = 5.0  # typical errors, over which the steepness of the loss is measured
+
+
+@compiled
+def credit(error: float, reach: float) -> float:
+    """How much a row counts: 1, or less if its error is hard to believe."""
+    far = FAR * reach
+    return (far / error) * (far / error) if error > far else 1.0
 
 
 class Lesson(Record):
     """Every loss whose best forecast is the mean is learned as the square loss."""
 
-    outcome: float  # clipped
     median: float
     unit: float  # the error that was to be expected
-    reach: float  # of the outcome
-    forecast_reach: float
-    credit: float  # 1, or less for an outcome that is hard to believe
-    weight: float  # turns a difference of losses into a regret
     share: float  # of a round
-    level: float
-    presence: float  # the row's level over the usual one, up to 1
+    reach: float  # from the median, at which the outcome is clipped
+    mean_reach: float  # the same for the correction, where clipping would move the mean
+    forecast_reach: float
+    level: float  # these three are as `Scale` gave them before the outcome
+    credence: float
+    steadiness: float  # its presence times its boldness
+    outcome: float  # clipped
+    weight: float  # turns a difference of losses into a regret
     forecasts: Vector  # clipped
 
     def draw(self, crowd: Crowd, y: float, judge: Judge) -> None:
-        """Fill in the rest, given the unit and the two reaches."""
-        error, far, reach = abs(y - crowd.median), _FAR * self.reach, self.forecast_reach
+        """Fill in the median and the last three fields, given the others."""
+        reach = self.forecast_reach
         self.median, self.outcome = crowd.median, crowd.median + clip(y - crowd.median, self.reach)
         self.forecasts[:] = crowd.median + minimum(maximum(crowd.deviation, -reach), reach)
-        self.credit = (far / error) * (far / error) if error > far else 1.0
         usual = self.usual_loss(judge)
-        self.weight = self.credit / usual if usual > 1e-290 else 0.0
+        self.weight = credit(abs(y - crowd.median), self.reach) / usual if usual > 1e-290 else 0.0
 
     def usual_loss(self, judge: Judge) -> float:
         """The loss of an error of one unit, at the loss's average slope on either side of the median."""

@@ -6,9 +6,9 @@ the weights that those give, adds up the candidates' regrets and the correction'
 
 from hedgerow.default.arithmetic import worth
 from hedgerow.default.blend import Contest
-from hedgerow.default.correction import Regression, Terms
 from hedgerow.default.guard import Departures
 from hedgerow.default.net import NetContext
+from hedgerow.default.regression import Regression, Terms
 from hedgerow.default.skill import Skill
 from hedgerow.default.tuning import Tuning
 from hedgerow.lanes import copy, exp, sqrt

@@ -3,9 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from hedgerow.arrays import Floats
+from hedgerow.default.context import StackContext, StackRound
 from hedgerow.default.net import BayesNet, Net
 from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice, PoolSums
-from hedgerow.default.stack import Stack, StackContext, StackRound
+from hedgerow.default.stack import Stack
 from hedgerow.default.tuning import tune
 from hedgerow.errors import InputError
 from hedgerow.lanes import Vector
@@ -82,6 +86,25 @@ class Auto(Rule):
         stack.corrects, stack.stays_inside, stack.guard.is_on = self.correct, self.inside, self.guard
         stack.has_quantiles = isinstance(loss, Pinball)
         forecaster.net.start(loss.mixable_rate)
+
+    def resume(self, forecaster: Any, weights: Floats, rounds: Floats, prior: Floats | float = 1.0) -> None:
+        """Make an array of fresh states start from weights that were learned elsewhere.
+
+        The more rounds they rest on, the closer the first weights are to them and the longer they last.
+
+        Args:
+            forecaster: The states, as `start` left them.
+            weights: For each state and expert; NaN for an expert who has not taken part.
+            rounds: For each state, the independent outcomes that its weights were learned from.
+            prior: The prior that the experts will be admitted with, where it is not flat.
+        """
+        stack: Stack = forecaster.stack
+        rounds, is_known = np.asarray(rounds, float), ~np.isnan(weights)
+        stack.weighing.resume(
+            np.where(is_known, np.maximum(weights, 1e-12), 0) / np.where(prior, prior, 1), rounds
+        )
+        stack.scale.rounds = rounds  # type: ignore[assignment]
+        stack.guard.experience[...] = is_known * rounds[..., None]
 
     def equip(self, context: Any) -> None:
         tune(context.tuning)

@@ -1,62 +1,18 @@
-"""What is typical of a series, and how one row's forecasts compare with that."""
+"""What is typical of a series, and how a row compares with that."""
 
-import math
-
-from hedgerow.lanes import Record, Vector, compiled, largest, maximum, minimum, smallest, sqrt, total, where
-from hedgerow.losses.judge import TINY
-from hedgerow.rules.baselines import middle
-from hedgerow.rules.forecaster import Round
+from hedgerow.default.crowd import Crowd
+from hedgerow.lanes import Record, sqrt
+from hedgerow.losses.judge import TINY, Judge
 from hedgerow.rules.weigher import faded
 
-_FEW = 32  # experts, up to which counting ranks is quicker than bisection
 _GROWTH = 3.0  # typical errors: the most that one error counts for in the typical one
-_HEAVY_TAILS = 40.0  # how much further outcomes may lie where the noise is as large as the level
+_HEAVY_TAILS = 40.0  # times the skew: how much further true outcomes may lie
+_CAUTION = 10.0  # times the squared skew: how much longer a mean that rests on rare outcomes takes to learn
 _NEAR_ZERO = 4.0  # times a row's level: the most that its error is proportional to
-_CAUTION = 50.0  # a mean that rests on rare outcomes takes this many times longer to learn
+_MOST_LEVEL = 4.0  # times the usual level
 _MOST_UNREST = 1e6
-
-
-@compiled
-def middle_pair(x: Vector, awake: Vector, ranks: Vector) -> tuple[float, float]:
-    """The two middle values of the awake experts. `ranks` is scratch."""
-    if len(x) > _FEW:
-        return middle(x, awake)
-    ranks[:] = 0.0
-    for k in range(len(x)):
-        ranks += (x[k] if awake[k] > 0.0 else math.inf) <= x
-    present = awake > 0.0
-    half = 0.5 * total(present)
-    low = smallest(where(present & (ranks >= half), x, math.inf))
-    return low, smallest(where(present & (ranks > half), x, math.inf))
-
-
-class Crowd(Record):
-    """One row's forecasts, summed up so that a few stray ones do not matter."""
-
-    median: float
-    count: float
-    spread: float  # the mean distance from the median
-    level: float  # the mean size: 0 only if every forecast is 0
-    usual: float  # the typical error; or the median distance, if someone is far and that is larger
-    limit: float  # the distance beyond which an expert stands alone
-    farthest: float
-    deviation: Vector  # from the median; 0 where asleep
-    distance: Vector
-    work: Vector
-
-    def describe(self, round: Round, median: float, typical: float, alone: float) -> None:
-        present = round.awake > 0.0
-        self.deviation[:] = where(present, round.x - median, 0.0)
-        self.distance[:] = abs(self.deviation)
-        self.median, self.count, self.farthest = median, total(present), largest(self.distance)
-        self.usual = typical
-        if self.farthest > alone * typical:
-            self.usual = max(typical, middle_pair(self.distance, round.awake, self.work)[1])
-        reach = alone * self.usual if self.usual > 0.0 else math.inf
-        self.limit = reach if self.count > 2.0 else 2.0 * alone * typical  # two are always equally far
-        near = minimum(maximum(self.deviation, -reach), reach)
-        self.spread = total(abs(near)) / self.count
-        self.level = total(where(present, abs(median + near), 0.0)) / self.count
+_SPIKE, _LARGEST_SPIKE = 16.0, 100.0  # typical errors: where one starts to matter, and is never believed
+_SPIKE_FORGET = 0.002
 
 
 class Scale(Record):
@@ -71,6 +27,9 @@ class Scale(Record):
     spreads: float
     levels: float
     surprise: float  # grows while errors stay too large to be believed
+    spike: float  # the largest error, in the unit of its row; what has happened before is no typing error
+    new_spike: float  # a larger one, which counts once the other rows with its outcome have passed
+    wait: float  # rounds until then
 
     def typical(self) -> float:
         """The typical error; 0 until there has been one."""
@@ -99,18 +58,25 @@ class Scale(Record):
         usual = self.levels / self.rows
         return min(max(crowd.level, min(usual * self.unrest(crowd), _NEAR_ZERO * crowd.level)), usual)
 
+    def credence(self, level: float) -> float:
+        """What to multiply a row by, so that its level counts for at most a few usual ones."""
+        most = _MOST_LEVEL * self.levels / (self.rows + TINY)
+        return most / level if level > most > 0.0 else 1.0
+
     def presence(self, level: float) -> float:
         """A level over the usual one, up to 1."""
         return min(level * self.rows / self.levels, 1.0) if self.levels > 0.0 else 0.0
 
     def skew(self) -> float:
-        """From 0 where errors are small beside the level, to 1 where they match it, as in rare sales."""
+        """From 0 where errors are small beside the level, to 10 where they match it, as in rare sales."""
         return self._skew(self.errors, self.levels)
 
-    def boldness(self) -> float:
+    def boldness(self, judge: Judge) -> float:
         """From 1 down toward 0, as a run of errors on one side says less and less about their mean."""
-        skew = self.skew()
-        return float(1.0 / sqrt(1.0 + _CAUTION * skew * skew))
+        if not judge.fits_mean:
+            return 1.0
+        skew, spike = self.skew(), self.spike * (1.0 / _SPIKE)
+        return float(1.0 / sqrt((1.0 + _CAUTION * skew * skew) * (1.0 + spike * spike)))
 
     def tails(self, crowd: Crowd) -> float:
         """How many times further than elsewhere a true value of this series may lie."""
@@ -120,7 +86,8 @@ class Scale(Record):
     def _skew(self, error: float, level: float) -> float:
         """It is the floor at 0 that makes such outcomes skewed."""
         noise = error / level if error < level else 1.0
-        return 0.0 if self.has_negative else (noise * noise) * (noise * noise)
+        fourth = (noise * noise) * (noise * noise)
+        return 0.0 if self.has_negative else fourth / (1.1 - fourth)
 
     def share(self, delay: int) -> float:
         """The part of a round that the row now being learned makes up."""
@@ -144,3 +111,11 @@ class Scale(Record):
         self.errors = faded(self.errors, forget) + min(error, most)
         self.spreads = faded(self.spreads, forget) + min(crowd.spread, most)
         self.levels = faded(self.levels, forget) + level
+
+    def learn_spike(self, error: float, share: float) -> None:
+        """`error` is in the unit of its row."""
+        self.spike, self.wait = faded(self.spike, _SPIKE_FORGET * share), max(self.wait - share, 0.0)
+        if self.wait == 0.0:
+            self.spike, self.new_spike = max(self.spike, self.new_spike), 0.0
+        if max(self.spike, self.new_spike) < error < _LARGEST_SPIKE:
+            self.new_spike, self.wait = error, 1.0

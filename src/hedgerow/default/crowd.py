@@ -1,0 +1,54 @@
+"""One row's forecasts, summed up so that a few stray ones do not matter."""
+
+import math
+
+from hedgerow.lanes import Record, Vector, anyof, compiled, largest, maximum, minimum, smallest, total, where
+from hedgerow.rules.baselines import middle
+from hedgerow.rules.forecaster import Round
+
+_FEW = 32  # experts, up to which counting ranks is quicker than bisection
+
+
+@compiled
+def middle_pair(x: Vector, awake: Vector, ranks: Vector) -> tuple[float, float]:
+    """The two middle values of the awake experts. `ranks` is scratch."""
+    if len(x) > _FEW:
+        return middle(x, awake)
+    ranks[:] = 0.0
+    for k in range(len(x)):
+        ranks += (x[k] if awake[k] > 0.0 else math.inf) <= x
+    present = awake > 0.0
+    half = 0.5 * total(present)
+    low = smallest(where(present & (ranks >= half), x, math.inf))
+    return low, smallest(where(present & (ranks > half), x, math.inf))
+
+
+class Crowd(Record):
+    median: float
+    count: float
+    spread: float  # the mean distance from the median
+    level: float  # the mean size: 0 only if every forecast is 0
+    usual: float  # the typical error; or the median distance, if someone is far and that is larger
+    limit: float  # the distance beyond which an expert stands alone
+    farthest: float
+    deviation: Vector  # from the median; 0 where asleep
+    distance: Vector
+    work: Vector
+
+    def describe(self, round: Round, median: float, typical: float, alone: float) -> None:
+        present = round.awake > 0.0
+        self.deviation[:] = where(present, round.x - median, 0.0)
+        self.distance[:] = abs(self.deviation)
+        self.median, self.count, self.farthest = median, total(present), largest(self.distance)
+        self.usual = typical
+        if self.farthest > alone * typical:
+            self.usual = max(typical, middle_pair(self.distance, round.awake, self.work)[1])
+        reach = alone * self.usual if self.usual > 0.0 else math.inf
+        self.limit = reach
+        if self.farthest > 2.0 * alone * typical > 0.0 and not anyof(
+            present & (self.distance < 0.5 * self.farthest)
+        ):
+            self.limit = 2.0 * alone * typical  # two camps, with the median between them
+        near = minimum(maximum(self.deviation, -reach), reach)
+        self.spread = total(abs(near)) / self.count
+        self.level = total(where(present, abs(median + near), 0.0)) / self.count
