@@ -32,6 +32,8 @@ def combine(
     prior: Mapping[str, float] | None = None,
     window: int | None = None,
     patience: int | None = None,
+    rename: Mapping[str, str] | None = None,
+    relearn: bool = False,
     keep_weights: bool = True,
     threads: int | None = None,
     **reading: object,
@@ -50,13 +52,17 @@ def combine(
         lag: Outcomes are reported this many units of horizon after their time.
         by: Keep weights for each "series" (the default), for "all" together, or by this column.
         prior: A positive weight for each expert by name; one left out has weight 1.
-        window: The settled times of each series and horizon that the state remembers; 100 by default.
+        window: How many origins back the state's journal reaches, at least; 100 by default.
         patience: A pending row expires once this many later outcomes have fallen due; 400 by default.
+        rename: The new name of each of the state's experts that has one. It is harmless to repeat.
+        relearn: Let `rule`, `loss`, `gradient`, `lag` or `prior` differ from the state's, which then learns
+            again from its journal.
         keep_weights: False saves the memory of `Result.weights`.
         threads: The most threads to use. By default, one per processor.
         **reading: `outcomes`, a second table or file; the columns that take each role, where their
             names do not say (`outcome`, `time`, `origin`, `series`, `experts`, `expert`, `forecast`,
-            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; and for files `dayfirst`,
+            `quantile`, `category`, `as_of`, `ignore`); a column that errors are divided by (`scale`), and
+            one that says how much each row counts (`weight`); the horizon's `unit`; and for files `dayfirst`,
             `sheet`, `decimal` and `encoding`.
 
     >>> import polars as pl
@@ -68,10 +74,10 @@ def combine(
     if hasattr(table, "__dask_graph__"):
         if state is not None:
             raise InputError("a state cannot be kept for a Dask table: pass each day's rows as a local table")
-        from hedgerow.integrations.dask import combine_frame
+        from hedgerow.integrations.dask import DaskResult
 
-        return combine_frame(table, settings, reading)  # type: ignore[return-value]
-    with combining(table, settings, state, keep_weights, threads, reading) as result:
+        return DaskResult(table, settings, reading)  # type: ignore[return-value]
+    with combining(table, settings, state, keep_weights, threads, reading, rename, relearn) as result:
         return result
 
 
@@ -83,14 +89,20 @@ def combining(
     keep_weights: bool,
     threads: int | None,
     reading: Mapping[str, object],
+    rename: Mapping[str, str] | None = None,
+    relearn: bool = False,
 ) -> Iterator[Result]:
     """Yield the result, and only then save the state: a job that dies in between is simply run again."""
     if path is None:
+        if rename or relearn:
+            raise InputError("rename= and relearn= are about a saved state: pass state= (--state) too")
         yield BackTest.of(table, settings.resolved(None), keep_weights, threads, reading).result()
         return
-    from hedgerow.daily.job import daily_run
+    from hedgerow.daily.job import DailyJob
 
-    with daily_run(table, settings, path, keep_weights, threads, reading) as result:
+    with DailyJob(
+        path, settings, keep_weights, threads, {} if rename is None else rename, relearn, reading
+    ).running(table) as result:
         yield result
 
 
@@ -128,6 +140,8 @@ def compare(
 
 def _chosen_rules(rules: RuleLike | Sequence[RuleLike] | None, experts: int) -> list[Rule]:
     if rules is not None:
+        if not isinstance(rules, str | Rule) and not len(rules):
+            raise InputError("rules is empty: name at least one, or leave it out to try all")
         return list(dict.fromkeys(map(as_rule, [rules] if isinstance(rules, str | Rule) else rules)))
     ours = [rule for rule in dict.fromkeys(RULES.values()) if rule.__module__.startswith("hedgerow.")]
     fitting = [rule for rule in ours if experts <= rule.most_experts]

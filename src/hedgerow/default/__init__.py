@@ -1,6 +1,6 @@
 """The default rule. docs/rules.md describes it, and `rules/forecaster.py` has the contract that it keeps.
 
-One stream is a whole series, with all its horizons and quantile levels. `stack` takes a row through the layers:
+One stream is a whole series, with all its horizons and quantile levels. `stack` takes a row through:
 
     crowd, scale    sum up the row and the series, so that nothing depends on the data's unit
     guard           discounts typing errors, and follows an expert who has been right alone

@@ -10,6 +10,8 @@ from hedgerow.default.regression import Terms
 from hedgerow.default.skill import Place, Profile
 from hedgerow.lanes import Vector
 
+FOREIGN = -1.0  # the unit of a round that another edition of the rule issued
+
 
 class StackRound(NetRound):
     """The last three each pack three numbers, in units of `unit`. Forecasts count from the median."""

@@ -117,7 +117,7 @@ class Corrector(Record):
         residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
         curvature = sqrt(1.0 - context.place.tail)
         target = terms[TARGET] = tried + clip(residual / curvature, _TARGET_REACH)
-        weight = curvature * credit(surprise, lesson.mean_reach)
+        weight = curvature * lesson.stake * credit(surprise, lesson.mean_reach)
         self.regression.fade(context.tuning.slow_forget * lesson.share)
         self.regression.add(terms, weight)
         self.regression.gain += weight * tried * target

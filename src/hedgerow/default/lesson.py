@@ -22,6 +22,7 @@ class Lesson(Record):
     median: float
     unit: float  # the error that was to be expected
     share: float  # of a round
+    stake: float  # the row's weight over the usual one
     reach: float  # from the median, at which the outcome is clipped
     mean_reach: float  # the same for the correction, where clipping would move the mean
     forecast_reach: float
@@ -38,7 +39,9 @@ class Lesson(Record):
         self.median, self.outcome = crowd.median, crowd.median + clip(y - crowd.median, self.reach)
         self.forecasts[:] = crowd.median + minimum(maximum(crowd.deviation, -reach), reach)
         usual = self.usual_loss(judge)
-        self.weight = credit(abs(y - crowd.median), self.reach) / usual if usual > 1e-290 else 0.0
+        self.weight = (
+            self.stake * credit(abs(y - crowd.median), self.reach) / usual if usual > 1e-290 else 0.0
+        )
 
     def usual_loss(self, judge: Judge) -> float:
         """The loss of an error of one unit, at the loss's average slope on either side of the median."""

@@ -1,12 +1,11 @@
 """The default rule's settings, and how its layers fit together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from hedgerow.arrays import Floats
-from hedgerow.default.context import StackContext, StackRound
+from hedgerow.default.context import FOREIGN, StackContext, StackRound
 from hedgerow.default.net import BayesNet, Net
 from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice, PoolSums
 from hedgerow.default.stack import Stack
@@ -63,6 +62,7 @@ class Auto(Rule):
     guard: bool = True
     plays_games = convex_weights = False
     spans_horizons = True
+    edition = 2
 
     def __post_init__(self) -> None:
         if self.forget:
@@ -87,24 +87,18 @@ class Auto(Rule):
         stack.has_quantiles = isinstance(loss, Pinball)
         forecaster.net.start(loss.mixable_rate)
 
-    def resume(self, forecaster: Any, weights: Floats, rounds: Floats, prior: Floats | float = 1.0) -> None:
-        """Make an array of fresh states start from weights that were learned elsewhere.
+    def resume(self, streams: Any, saved: Mapping[str, Floats]) -> None:
+        streams.forecaster.stack.resume(streams.weights, streams.prior, streams.rounds)
+        wide = saved.get("forecaster.last.regret", saved.get("forecaster.net.weigher.regret"))
+        against_mean = saved.get("forecaster.net.mean_regret") if wide is None else wide[:, -2:]
+        for at in range(len(streams.data)):
+            stream = streams.take(at)
+            stream.forecaster.net.resume(stream.regret, 0.0 if against_mean is None else against_mean[at, 0])
+            if stream.experts:
+                stream.forecaster.admit(stream.prior)
 
-        The more rounds they rest on, the closer the first weights are to them and the longer they last.
-
-        Args:
-            forecaster: The states, as `start` left them.
-            weights: For each state and expert; NaN for an expert who has not taken part.
-            rounds: For each state, the independent outcomes that its weights were learned from.
-            prior: The prior that the experts will be admitted with, where it is not flat.
-        """
-        stack: Stack = forecaster.stack
-        rounds, is_known = np.asarray(rounds, float), ~np.isnan(weights)
-        stack.weighing.resume(
-            np.where(is_known, np.maximum(weights, 1e-12), 0) / np.where(prior, prior, 1), rounds
-        )
-        stack.scale.rounds = rounds  # type: ignore[assignment]
-        stack.guard.experience[...] = is_known * rounds[..., None]
+    def resume_rounds(self, rounds: Any) -> None:
+        rounds.proposal, rounds.unit = rounds.forecast, FOREIGN
 
     def equip(self, context: Any) -> None:
         tune(context.tuning)

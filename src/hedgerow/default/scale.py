@@ -10,6 +10,7 @@ _HEAVY_TAILS = 40.0  # times the skew: how much further true outcomes may lie
 _CAUTION = 10.0  # times the squared skew: how much longer a mean that rests on rare outcomes takes to learn
 _NEAR_ZERO = 4.0  # times a row's level: the most that its error is proportional to
 _MOST_LEVEL = 4.0  # times the usual level
+_MOST_STAKE = 10.0
 _MOST_UNREST = 1e6
 _SPIKE, _LARGEST_SPIKE = 16.0, 100.0  # typical errors: where one starts to matter, and is never believed
 _SPIKE_FORGET = 0.002
@@ -23,11 +24,13 @@ class Scale(Record):
     rounds: float  # this one does not fade
     rows: float
     delays: float
+    weights: float  # that the user gave them
     errors: float  # absolute, of the median
     spreads: float
     levels: float
     surprise: float  # grows while errors stay too large to be believed
     spike: float  # the largest error, in the unit of its row; what has happened before is no typing error
+    recurring: float  # the largest that has happened twice
     new_spike: float  # a larger one, which counts once the other rows with its outcome have passed
     wait: float  # rounds until then
 
@@ -75,7 +78,7 @@ class Scale(Record):
         """From 1 down toward 0, as a run of errors on one side says less and less about their mean."""
         if not judge.fits_mean:
             return 1.0
-        skew, spike = self.skew(), self.spike * (1.0 / _SPIKE)
+        skew, spike = self.skew(), self.recurring * (1.0 / _SPIKE)
         return float(1.0 / sqrt((1.0 + _CAUTION * skew * skew) * (1.0 + spike * spike)))
 
     def tails(self, crowd: Crowd) -> float:
@@ -89,11 +92,15 @@ class Scale(Record):
         fourth = (noise * noise) * (noise * noise)
         return 0.0 if self.has_negative else fourth / (1.1 - fourth)
 
+    def stake(self, weight: float) -> float:
+        """A row's weight over the usual one."""
+        return min(weight * (self.rows + 1.0) / (self.weights + weight), _MOST_STAKE)
+
     def share(self, delay: int) -> float:
         """The part of a round that the row now being learned makes up."""
         return (self.rows + 1.0) / (self.rows + 1.0 + self.delays + delay)
 
-    def learn(self, crowd: Crowd, error: float, delay: int, forget: float) -> None:
+    def learn(self, crowd: Crowd, error: float, delay: int, weight: float, forget: float) -> None:
         share = self.share(delay)
         self.rounds += share
         if error == 0.0 and crowd.spread == 0.0:  # a night or a closed day says nothing about the others
@@ -108,14 +115,18 @@ class Scale(Record):
         else:
             self.surprise = faded(self.surprise, share)
         self.rows, self.delays = faded(self.rows, forget) + 1.0, faded(self.delays, forget) + delay
+        self.weights = faded(self.weights, forget) + weight
         self.errors = faded(self.errors, forget) + min(error, most)
         self.spreads = faded(self.spreads, forget) + min(crowd.spread, most)
         self.levels = faded(self.levels, forget) + level
 
     def learn_spike(self, error: float, share: float) -> None:
         """`error` is in the unit of its row."""
-        self.spike, self.wait = faded(self.spike, _SPIKE_FORGET * share), max(self.wait - share, 0.0)
+        forget, self.wait = _SPIKE_FORGET * share, max(self.wait - share, 0.0)
+        self.spike, self.recurring = faded(self.spike, forget), faded(self.recurring, forget)
         if self.wait == 0.0:
             self.spike, self.new_spike = max(self.spike, self.new_spike), 0.0
-        if max(self.spike, self.new_spike) < error < _LARGEST_SPIKE:
-            self.new_spike, self.wait = error, 1.0
+        if error < _LARGEST_SPIKE:
+            self.recurring = max(self.recurring, min(error, self.spike))
+            if error > max(self.spike, self.new_spike):
+                self.new_spike, self.wait = error, 1.0

@@ -6,8 +6,11 @@ nothing to the second pooling pass, so the state comes out the same there and in
 
 import math
 
+import numpy as np
+
+from hedgerow.arrays import Floats, Ints
 from hedgerow.default.arithmetic import inverse, pack, worth
-from hedgerow.default.context import StackContext, StackRound
+from hedgerow.default.context import FOREIGN, StackContext, StackRound
 from hedgerow.default.correction import Corrector
 from hedgerow.default.crowd import middle_pair
 from hedgerow.default.guard import Guard, follow
@@ -34,6 +37,14 @@ class Stack(Record):
 
     def admit(self, prior: Vector) -> None:
         self.prior[:] = prior
+
+    def resume(self, weights: Floats, prior: Floats, rounds: Ints) -> None:
+        """Make an array of fresh records start from `weights`, which last the longer the more `rounds`
+        they were learned from. An expert whose `prior` is 0 is yet to come."""
+        earned = np.where(weights.sum(axis=1) > 0, rounds, 0.0)
+        self.weighing.resume(weights / np.where(prior > 0, prior, np.nan), earned)
+        self.scale.rounds = earned  # type: ignore[assignment]
+        self.guard.experience[...] = (prior > 0) * earned[:, None]
 
     def prepare(self, context: StackContext) -> None:
         """A series takes advice once the panel has heard from another."""
@@ -95,14 +106,23 @@ class Stack(Record):
             high = min(high, largest(where(context.trusted > 0.0, round.x, -math.inf)))
         return min(max(forecast, min(low, base)), max(high, base))
 
+    def adopt(self, round: StackRound, context: StackContext) -> None:
+        """Complete a foreign round, as if every candidate had made its forecast."""
+        low, high = middle_pair(round.x, round.awake, context.work)
+        round.median, round.features = 0.5 * (low + high), 0.0
+        round.unit, side = abs(round.forecast - round.median), 1.0 if round.forecast > round.median else -1.0
+        round.candidates, round.own = pack(side, side, side), pack(side, side, 0.0)
+
     def learn(self, round: StackRound, context: StackContext) -> None:
+        if round.unit == FOREIGN:
+            self.adopt(round, context)
         self.describe(round, context)
         self.scale.has_zero |= context.outcome == 0.0
         self.scale.has_negative |= context.outcome < 0.0
         crowd, lesson, error = context.crowd, context.lesson, abs(context.outcome - round.median)
         self.expect(context)
         is_news = self.teach_guard(round, context)
-        self.scale.learn(crowd, error, context.delay, context.tuning.scale_forget)
+        self.scale.learn(crowd, error, context.delay, context.judge.weight, context.tuning.scale_forget)
         if inverse(lesson.unit) == 0.0:
             return
         if not is_news:
@@ -124,6 +144,7 @@ class Stack(Record):
         """Fill in the part of the lesson that does not depend on the size of the outcome."""
         crowd, lesson, scale, tuning = context.crowd, context.lesson, self.scale, context.tuning
         lesson.unit, lesson.share, tails = scale.unit(crowd), scale.share(context.delay), scale.tails(crowd)
+        lesson.stake = scale.stake(context.judge.weight)
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.reach = lesson.mean_reach = tuning.outcome_reach * lesson.unit * min(tails, _MOST_TAILS)
         if context.stage == EXPERTS_PASS:

@@ -11,13 +11,14 @@ from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice
 from hedgerow.default.skill import Skill
 from hedgerow.default.tuning import TUNING
 from hedgerow.lanes import Record, Vector, maximum, minimum
+from hedgerow.losses.judge import TINY
 from hedgerow.rules.weigher import exponentiate
 
 _KNOWN = 0.5  # the part of the panel's regrets that a series' own are taken to repeat
 _LEADER_RATE = 20.0  # over the skill rate
 _OWN_SAY, _PANEL_SAY = 0.3, 2.0  # in a panel's blend
 _USUAL_REGRET = 0.25  # the size of one round's, for records that start from weights
-_LEAST_WEIGHT = 1e-3  # of the largest, likewise
+_LEAST_ODDS = 0.01
 
 
 class Weighing(Record):
@@ -43,7 +44,7 @@ class Weighing(Record):
             contest.blend(context.blend, context.tuning.priors)
 
     def propose(self, round: StackRound, context: StackContext, weights: Vector) -> tuple[float, float]:
-        """Write the blend's `weights`. Returns how far the leader and the own forecast are from the median."""
+        """Write the blend's `weights`. Returns the leader and the own forecast, less the median."""
         crowd, trust, odds, scores = context.crowd, context.trust, context.odds, context.middle
         trust[:] = context.trusted * context.standing
         context.own_profile.at(scores, context.place)
@@ -87,22 +88,20 @@ class Weighing(Record):
         if context.stage == CANDIDATES_PASS:
             context.sums[context.step].contest.add(regret)
 
-    def resume(self, weights: Floats, rounds: Floats) -> None:
-        """For an array of records: see `Auto.resume`. `weights` are over the prior, and 0 for the absent.
+    def resume(self, odds: Floats, rounds: Floats) -> None:
+        """For an array of records: start from these weights over the prior, NaN for experts yet to come.
 
         The mixture gets regrets in proportion to them, and a lead over the other candidates.
         """
-        top = np.maximum(weights.max(axis=-1, keepdims=True), 1e-300)
-        count = np.maximum((weights > 0).sum(axis=-1, keepdims=True), 1)
-        remembered = np.minimum(rounds, 1 / TUNING["slow_forget"])[..., None]
-        self.mixture.squares[...] = _USUAL_REGRET**2 * remembered * (weights > 0)
-        shares = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
-        self.mixture.regret[...] = _USUAL_REGRET * np.sqrt(remembered) * count * shares
-        self.mixture.regret[...] -= (weights > 0) * np.minimum(remembered / count, 1.0) / count
-        self.contest.regret[..., MIXTURE] = 0.1 * np.minimum(rounds, 1 / TUNING["blend_forget"])
-        self.skill.rows = np.minimum(rounds, 1 / TUNING["skill_forget"])  # type: ignore[assignment]
-        scores = np.log(np.maximum(weights / top, _LEAST_WEIGHT)) * (weights > 0)
-        scores -= (weights > 0) * scores.sum(axis=-1, keepdims=True) / count
-        self.skill.regret[...] = (
-            scores * np.minimum(remembered * TUNING["skill_forget"], 1) / TUNING["skill_rate"]
-        )
+        is_known, rounds = ~np.isnan(odds), rounds[:, None]
+        odds, count = np.nan_to_num(odds), np.maximum(is_known.sum(axis=1, keepdims=True), 1)
+        odds *= count / (odds.sum(axis=1, keepdims=True) + TINY)
+        squares = _USUAL_REGRET**2 * np.minimum(rounds, 1 / TUNING["slow_forget"])
+        self.mixture.squares[...] = is_known * squares
+        self.mixture.regret[...] = is_known * (np.sqrt(squares) * odds - (rounds > 0) / count)
+        self.contest.regret[:, MIXTURE] = _USUAL_REGRET * np.minimum(rounds[:, 0], 1 / TUNING["blend_forget"])
+        scores = is_known * np.log(np.maximum(odds, _LEAST_ODDS))
+        scores -= is_known * scores.sum(axis=1, keepdims=True) / count
+        remembered = np.minimum(rounds * TUNING["skill_forget"], 1.0)
+        self.skill.rows = remembered[:, 0] / TUNING["skill_forget"]
+        self.skill.regret[...] = remembered * scores / TUNING["skill_rate"]
