@@ -40,6 +40,7 @@ class Inspection:
     pending: pl.DataFrame
     last_time: Any
     last_outcome: Any
+    average_weights: dict[str, float]
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"weights": self.weights.to_dicts(), "pending": self.pending.to_dicts()}
@@ -51,7 +52,7 @@ class Inspection:
         sections = {
             "Settings": [_pairs(settings)],
             "Experts": [listing(self.experts)],
-            "Weights now": [weights_line(average_weights(self.weights))],
+            "Weights now": [weights_line(self.average_weights)],
             "Last time": [f"{spelled(self.last_time)}; last outcome: {outcome}"],
             "Pending": [count(len(self.pending), "row"), *pending],
         }
@@ -97,4 +98,5 @@ def inspect(path: FilePath) -> Inspection:
                 book.kind,
             ),
             *clock.times(pl.Series(ends, dtype=pl.Int64)),
+            average_weights(checkpoint.ledger.sets, experts, checkpoint.current),
         )

@@ -26,7 +26,6 @@ from hedgerow.panel import Intake, Schema, read
 from hedgerow.panel.panel import present
 from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
-from hedgerow.results.weights import average_weights
 from hedgerow.storage import FilePath
 
 _RUNS_LISTED = 400
@@ -138,7 +137,7 @@ class DailyJob:
         }
         counts, said = states[next(iter(shown))]
         if is_remembered:
-            weights = average_weights(parts[main].current_weights) if main in parts else {}
+            weights = parts[main].average_weights if main in parts else {}
             entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
             entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
             entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])
