@@ -240,3 +240,13 @@ def test_a_daily_result_pickles_and_applies_without_remembering(job):
     applied = result.apply(rows, outcomes=outcomes).table
     assert job.state.read_bytes() == saved
     assert_frame_equal(applied, job.feed(rows, outcomes).table)
+
+
+def test_undo_finds_the_pending_rows_that_two_checkpoints_shared(tmp_path):
+    state, rows = tmp_path / "model.npz", pl.DataFrame({"time": range(5), "y": 1.0, "a": 1.0, "b": 3.0})
+    for time in range(2):
+        hr.combine(rows[time].drop("y"), "mlpoly", state=state, window=4)
+    hr.combine(rows[0].select("time", "y"), state=state)
+    hr.combine(rows[2].drop("y"), state=state)
+    hr.undo(state, 2)
+    assert hr.inspect(state).pending["time"].to_list() == [0, 1]

@@ -147,7 +147,7 @@ def _bookmark(
     if reach and reach[-1]:
         del book.bookmarks[: reach[-1]]
         _prune_rows(book)
-    journal.store.sweep(replay.run)
+    journal.store.sweep()
     book.bookmarks[-1] = checkpoint.saved(journal, replay.method.recipes, is_durable)
 
 

@@ -21,7 +21,7 @@ _TABLES = """
     PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;
     CREATE TABLE manifests (run INTEGER PRIMARY KEY, json BLOB);
     CREATE TABLE blobs (id INTEGER PRIMARY KEY, checksum INTEGER, parquet BLOB);
-    CREATE TABLE dropped (id INTEGER PRIMARY KEY, run INTEGER);
+    CREATE TABLE dropped (id INTEGER, run INTEGER);
 """
 
 
@@ -98,31 +98,26 @@ class Store:
         """From now on, what is put goes to the file."""
         self._is_writing = True
 
-    def sweep(self, run: int) -> None:
-        """Delete what the manifest has let go of. What an undo would need is only marked."""
+    def sweep(self) -> None:
+        """Delete what the manifest has let go of, unless an undo would need it."""
         held = self.manifest.held()
         self._unwritten = {blob: frame for blob, frame in self._unwritten.items() if blob in held}
         if self._is_writing:
-            known = {
-                blob
-                for (blob,) in self._database.execute("SELECT id FROM blobs EXCEPT SELECT id FROM dropped")
-            }
-            marked = [(blob, run) for blob in (known - held) & self._durable]
-            self._database.executemany("INSERT INTO dropped VALUES (?, ?)", marked)
-            deleted = [(blob,) for blob in known - held - self._durable]
+            known = self._database.execute("SELECT id FROM blobs EXCEPT SELECT id FROM dropped").fetchall()
+            deleted = [(blob,) for (blob,) in known if blob not in held and blob not in self._durable]
             self._database.executemany("DELETE FROM blobs WHERE id = ?", deleted)
 
     def record(self) -> None:
         """Make the manifest the latest, and forget the runs that are too old to undo."""
         run, execute = self.manifest.run, self._database.execute
-        self.sweep(run)
+        before, self._durable = self._durable, self.manifest.held(only_durable=True)
+        self._database.executemany("INSERT INTO dropped VALUES (?, ?)", [(b, run) for b in before - self._durable])
         saved = {"version": FORMAT_VERSION, "last_blob": self._last_blob, **vars(self.manifest)}
         text = json.dumps(saved, default=vars, separators=(",", ":")).encode()
         execute("INSERT OR REPLACE INTO manifests VALUES (?, ?)", (run, zlib.compress(text, 1)))
-        self._durable = self.manifest.held(only_durable=True)
         execute("DELETE FROM manifests WHERE run < ?", (run - UNDOABLE,))
-        execute("DELETE FROM blobs WHERE id IN (SELECT id FROM dropped WHERE run <= ?)", (run - UNDOABLE,))
         execute("DELETE FROM dropped WHERE run <= ?", (run - UNDOABLE,))
+        self.sweep()
         free, pages = (execute(f"PRAGMA {name}").fetchone()[0] for name in ("freelist_count", "page_count"))
         if 4 * free > pages:
             execute("PRAGMA incremental_vacuum").fetchall()
