@@ -1,4 +1,4 @@
-"""Run random daily jobs, and feed `combine` odd tables and harmed states, for longer than the tests do.
+"""Run random daily jobs with mishaps, and feed `combine` odd tables and harmed states, for longer than tests do.
 
 Usage: python scripts/fuzz.py [TRIALS]. It fails on anything but a right answer or a clear error.
 """
@@ -15,9 +15,12 @@ from pathlib import Path
 
 import polars as pl
 
+import hedgerow as hr
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from daily.damage import SavedDay, table_trial
+from daily.twins import twin_trial
 from tables.panels import SHAPES, STYLES, check_day_by_day, own_experts
 
 PAIRS = list(itertools.product(SHAPES.values(), STYLES))
@@ -47,13 +50,17 @@ def main(trials: int, folder: Path) -> int:
     faults = tally(
         "daily jobs", functools.partial(daily_trial, folder=folder), range(max(trials // 5, len(PAIRS)))
     )
+    faults += tally("mishaps", functools.partial(twin_trial, folder=folder), range(trials // 5))
     faults += tally("tables", functools.partial(table_trial, folder=folder), range(trials))
     days = {
         name: SavedDay.of(folder / f"{name}.npz", name)
         for name in ("intervals", "quantiles", "classes", "region")
     }
     sparse = own_experts(150, 5)
-    days["sparse"] = SavedDay(folder / "sparse.npz", sparse.filter(pl.col("time") < 3), sparse)
+    hr.combine(sparse.filter(pl.col("time") < 3), state=folder / "sparse.npz")
+    days["sparse"] = SavedDay(folder / "sparse.npz", sparse)
+    for name in ("daily", "daily-shared", "daily-quantiles", "daily-classes"):
+        days[f"version 1 {name}"] = SavedDay.of_version_1(folder / f"old-{name}.npz", name)
     for i, (name, day) in enumerate(days.items()):
         for resealed in (False, True):
             label = f"{name} state, {'resealed' if resealed else 'damaged'}"

@@ -1,11 +1,16 @@
 """Random harm to tables and states. Each trial returns "answer" or "refusal", and raises on anything else."""
 
 import json
+import sqlite3
+import zlib
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
+from saved.test_released_states import JOBS, ROUNDS, panel
 from tables.panels import SHAPES, answers, dressed, steps
 
 import hedgerow as hr
@@ -49,6 +54,41 @@ def repack(path, header, arrays, resealed):
         np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
+@contextmanager
+def edited_manifest(path):
+    """The latest manifest, which is then written back under a valid checksum."""
+    with closing(sqlite3.connect(path)) as database, database:
+        run, packed = database.execute("SELECT run, json FROM manifests ORDER BY run DESC").fetchone()
+        manifest = json.loads(zlib.decompress(packed))
+        yield manifest
+        packed = zlib.compress(json.dumps(manifest).encode())
+        database.execute("UPDATE manifests SET json = ? WHERE run = ?", (packed, run))
+
+
+def _harm_bytes(rng, sound):
+    """Much of a small database is empty, so half of the flips fall where a page says what it holds."""
+    data = bytearray(sound)
+    at = pick(rng, np.flatnonzero(np.frombuffer(sound, np.uint8)))
+    at = pick(rng, [at, at - at % 16384 + rng.integers(16 if at >= 16384 else 116)])
+    data[at] ^= 1 << rng.integers(8)
+    hole = data[:at] + bytes(len(data[at : at + 4096])) + data[at + 4096 :]
+    return pick(rng, [data, data, data, hole, data[:at], data[at:]])
+
+
+def _harm_tables(rng, path):
+    blob = f"(SELECT id FROM blobs ORDER BY id * {rng.integers(1, 997)} % 997 LIMIT 1)"
+    harms = [
+        f"DELETE FROM blobs WHERE id = {blob}",
+        f"UPDATE blobs SET parquet = substr(parquet, 2) WHERE id = {blob}",
+        f"UPDATE blobs SET (checksum, parquet) = (SELECT checksum, parquet FROM blobs WHERE id = {blob})",
+        "DELETE FROM manifests WHERE run = (SELECT max(run) FROM manifests)",
+        f"UPDATE manifests SET json = {pick(rng, ['NULL', '7', 'substr(json, 1, 99)'])}",
+        f"DROP TABLE {pick(rng, ['blobs', 'manifests', 'dropped'])}",
+    ]
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(pick(rng, harms))
+
+
 def _entries(tree) -> Iterator[tuple]:
     for key in list(tree) if isinstance(tree, dict) else range(len(tree)):
         yield tree, key
@@ -80,24 +120,37 @@ def _harm_array(rng, array):
 class SavedDay:
     """A sound state, the next day's table, and the right answer."""
 
-    def __init__(self, path, first, second, **options):
-        hr.combine(first, state=path, **options)
+    def __init__(self, path, second):
         self.path, self.sound, self.second = path, path.read_bytes(), second
         self.expected = hr.combine(second, state=path).table
+        path.write_bytes(self.sound)
 
     @classmethod
     def of(cls, path, name):
         shape, table = SHAPES[name], steps(SHAPES[name], 0)
-        first = table.filter(pl.col("origin") < 8).with_columns(pl.when(pl.col("time") < 6).then("y"))
-        return cls(path, dressed(shape, first), dressed(shape, table), **shape.options)
+        for day in (6, 7):
+            known = table.filter(pl.col("origin") <= day).with_columns(pl.when(pl.col("time") < day - 1).then("y"))
+            hr.combine(dressed(shape, known), state=path, **shape.options)
+        return cls(path, dressed(shape, table))
+
+    @classmethod
+    def of_version_1(cls, path, name):
+        path.write_bytes((Path(__file__).parents[1] / "saved" / "v1" / f"{name}.npz").read_bytes())
+        return cls(path, JOBS[name][1](panel(ROUNDS)))
 
     def _harm(self, rng, resealed):
         self.path.write_bytes(self.sound)
-        if not resealed and rng.random() < 0.4:
-            data, at = bytearray(self.sound), rng.integers(len(self.sound))
-            data[at] ^= 1 << rng.integers(8)
-            self.path.write_bytes(pick(rng, [data, data[:at], data[at:]]))
-            return
+        if not resealed and rng.random() < 0.6:
+            self.path.write_bytes(_harm_bytes(rng, self.sound))
+        elif self.sound.startswith(b"PK"):
+            self._harm_archive(rng, resealed)
+        elif resealed:
+            with edited_manifest(self.path) as manifest:
+                _harm_header(rng, manifest)
+        else:
+            _harm_tables(rng, self.path)
+
+    def _harm_archive(self, rng, resealed):
         header, arrays = unpacked(self.path)
         name = pick(rng, list(arrays))
         if rng.random() < 0.4:
