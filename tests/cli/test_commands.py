@@ -42,7 +42,7 @@ def test_combine_writes_the_table_and_a_summary(run):
     words = " ".join(out.split())
     assert "RMSE combined 1.414 mean 2 median 2 best expert 0 a" in words
     for fact in (
-        "Combining helped",
+        "Too little to tell",
         "outcome: y",
         "experts: a, b",
         "a 1.00",
@@ -112,7 +112,7 @@ def test_standard_input_and_output(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GOOD.encode())))
     status, out, err = run("combine - -o - --rule mlpoly")
     assert pl.read_csv(out.encode())["combined"].to_list() == [12, 11, 12]
-    assert (status, err[0][:16]) == (0, "Combining helped")
+    assert (status, err[0][:18]) == (0, "Too little to tell")
 
 
 def test_the_daily_job_and_inspect(run):
@@ -140,7 +140,7 @@ def test_names_cannot_act_on_the_terminal(run):
 def test_compare(run):
     hr.demo_table().write_csv("sea.csv")
     data = strict_json(run("compare sea.csv --rule mlpoly --rule auto --json -o ranking.csv")[1])
-    assert data["verdict"].startswith("Combining helps")
+    assert data["verdict"].startswith("Combining helped")
     assert pl.read_csv("ranking.csv").to_dicts() == data["ranking"]
     assert "best convex mixture" in run("compare good.csv --rule mlpoly")[1]
 
