@@ -11,7 +11,7 @@ class Certificate:
     Attributes:
         regret: Total loss beyond the best expert's, over the rounds in which that expert was awake.
             It is negative when the learner beat every expert.
-        bound: An upper limit on `regret`: a theorem's, plus the `costs`. None where no proof covers what was run.
+        bound: An upper limit on `regret`: a theorem's, plus the `costs`. None where there is no proof.
         reason: The theorem behind `bound`, or why there is none.
         rounds: The number of outcomes learned.
         local_norm: The local-norm bound on `regret`, or None if its conditions did not hold.

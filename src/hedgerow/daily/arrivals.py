@@ -93,7 +93,7 @@ class Arrivals:
         return cls(rows, rows, facts, rows, facts, BEGINNING[0], front, front, {})
 
     def latest_valid(self, journal: Journal, by: str) -> tuple[int, int]:
-        """The index of the latest bookmark that this news leaves valid; and how many revisions are too old."""
+        """The index of the latest bookmark that is still valid; and how many revisions are too old."""
         bookmarks, revised, first = journal.book.bookmarks, self.revised, _first(self.issuing)
         if len(revised):
             revised = revised.filter(~_has_learned(journal, bookmarks[0], revised, by))

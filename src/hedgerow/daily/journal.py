@@ -1,8 +1,8 @@
 """The facts about one kind of forecast: forecasts as given, what was issued for them, and outcomes.
 
-A row has its keys, its `id`, its position (`turn` and `run`), its origin's `serial` number, the output columns,
-and its forecasts: `x0`, `x1` and so on by the experts' numbers, or the lists `who` and `x`. A row that is
-combined again is written again, and the latest version counts.
+A row has its keys, its `id`, its position (`turn` and `run`), its origin's `serial` number, the output
+columns, and its forecasts: `x0`, `x1` and so on by the experts' numbers, or the lists `who` and `x`. A row
+that is combined again is written again, and the latest version counts.
 """
 
 import re
@@ -129,7 +129,7 @@ class Journal:
         return rows.hstack([column.alias(f"x{k}") for column, k in zip(columns, numbers, strict=True)])
 
     def entries(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The `row`, `value` and `expert` of each forecast. Merged experts have the first of their numbers."""
+        """The `row`, `value` and `expert` of each forecast. Merged experts go by their first number."""
         rows, first = rows.with_row_index("row"), pl.Series(self.numbers(self.book.experts), dtype=pl.Int64)
         parts = [pl.DataFrame(schema={"row": pl.UInt32, "expert": pl.Int64, "value": pl.Float64})]
         parts += [rows.select("row", expert=int(n[1:]), value=n) for n in rows.columns if _WIDE.fullmatch(n)]

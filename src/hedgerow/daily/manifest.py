@@ -33,7 +33,7 @@ class Bookmark:
 
     Attributes:
         position, serial: Of the last row that it has issued.
-        is_durable: Whether it is kept for as long as the journal reaches back to it, not just for a day or two.
+        is_durable: Whether it is kept for as long as the journal reaches it, not just for a day or two.
         facts, blobs: Its plain values, and its tables and arrays.
         pending: See `pending.py`.
     """

@@ -141,7 +141,7 @@ def renamed(panel: Panel, names: Mapping[str, str]) -> Panel:
 
 
 def refuse_renamed_outcome(intake: Intake, panel: Panel, known: set[str], arrivals: Arrivals) -> None:
-    """A new column that speaks only of rows already forecast may be a late model, or may hide their outcomes."""
+    """A new column that speaks only of rows already forecast may be a late model, or their outcomes."""
     roles, issuing = intake.schema.roles, arrivals.issuing
     if panel.wide is None or panel.outcomes is not None or "outcome" in roles or not known:
         return

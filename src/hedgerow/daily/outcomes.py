@@ -1,7 +1,7 @@
 """Outcomes in the journal. Each value that an outcome has had is a fact, with the `run` that brought it.
 
-A fact has `series`, `time` and `y`, which for classes is the one that happened. It may have an `as_of`; and an
-`origin`, if it belongs to one forecast only, as a change since the origin does.
+A fact has `series`, `time` and `y`, which for classes is the one that happened. It may have an `as_of`; and
+an `origin`, if it belongs to one forecast only, as a change since the origin does.
 """
 
 import polars as pl

@@ -32,7 +32,7 @@ class Stretch:
     """Some rows, played.
 
     Attributes:
-        rows: As in the journal, with what was issued: the pending rows that had an outcome, then the stretch's.
+        rows: As in the journal, with what was issued: pending rows that had an outcome, then its own.
         combination: Of those rows, as the rule would issue them now.
         lifetime: The checkpoint's ledger, and the rows that have an outcome but are not due.
         waiting: The ids of the stretch's rows that stay pending.
