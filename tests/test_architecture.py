@@ -20,6 +20,7 @@ LAYERS = [
         "arrays",
         "watching",
         "named",
+        "forking",
         "checks",
         "storage",
         "certificate",
