@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hedgerow.results.evaluation import Evaluation
-from hedgerow.results.weights import average_weights
 
 COMBINED = "#332288"
 EXPERTS = ("#44AA99", "#CC6677", "#DDCC77", "#88CCEE", "#117733", "#882255", "#999933", "#AA4499")
@@ -28,7 +27,7 @@ def expert_colours(evaluation: Evaluation) -> dict[str, str]:
     """Each expert's colour in every picture of a result. If colours must repeat, the most trusted differ."""
     names = list(evaluation.experts)
     if len(names) > len(EXPERTS):
-        names = list(dict.fromkeys([*average_weights(evaluation.current_weights), *names]))
+        names = list(dict.fromkeys([*evaluation.average_weights, *names]))
     return {name: EXPERTS[rank % len(EXPERTS)] for rank, name in enumerate(names)}
 
 

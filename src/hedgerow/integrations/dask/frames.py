@@ -51,11 +51,14 @@ class DaskResult:
 
     @cached_property
     def current_weights(self) -> NativeTable:
-        return self._source.blank.native(self._job.findings.weights)
+        return self._source.blank.native(self._job.current_weights())
 
     @cached_property
     def scores(self) -> NativeTable:
         return self._source.blank.native(self._job.findings.scores)
+
+    def scores_by(self, by: str) -> NativeTable:
+        return self._source.blank.native(self._job.findings.scores_by(by))
 
     @property
     def certificate(self) -> Certificate:
