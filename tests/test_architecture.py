@@ -29,7 +29,8 @@ LAYERS = [
         "lanes",
     ),
     *("losses", "rules", "default", "catalogue", "engine", "online", "files", "panel", "method", "results"),
-    *("backtest", "daily", "combining", "demo", "testing", "report", "integrations", "cli", "__main__"),
+    *("backtest", "daily", "combining", "submitting", "demo", "testing", "report", "integrations", "cli"),
+    "__main__",
 ]
 CONVENIENCES = {("results", "report"), ("daily", "report"), ("combining", "integrations")}
 

@@ -104,8 +104,8 @@ class Gatherer:
             one, other = cells["at"].gather(np.flatnonzero(pairs == pair)[:2])
             raise InputError(
                 f"{quoted(experts[pair % len(experts)])} has two forecasts for the same task and "
-                f"output_type_id, in {self.place(one)} and {self.place(other)}: if a column tells them apart, "
-                f"name it in {option('series')}"
+                f"output_type_id, in {self.place(one)} and {self.place(other)}: if a column tells them "
+                f"apart, name it in {option('series')}"
             )
 
 
