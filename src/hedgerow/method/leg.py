@@ -149,7 +149,7 @@ def _timing(
         due, issued = steps.due(time, released), steps.at(columns["issue"][rows])
         arrays = {"known": pooling.index(due), "cutoff": pooling.index(issued)}
     else:
-        arrays = {"known": time, "cutoff": columns["cutoff"][rows]}
+        arrays = {"known": time, "cutoff": time - 1 if plan.is_one_step else columns["cutoff"][rows]}
         arrays |= {} if released is None else {"released": released, "origin": columns["issue"][rows]}
     if released is not None and steps is not None:
         arrays["queue"] = np.lexsort((time, steps.due(time, released), schedule.stream_of_positions()))

@@ -81,6 +81,13 @@ class Plan:
             keys, names = keys.with_columns(pl.col("released").fill_null(-(2**62))), [*names, "released"]
         return {name: keys[name].to_numpy() for name in names}
 
+    @cached_property
+    def is_one_step(self) -> bool:
+        """Whether each forecast may use every outcome before its own time."""
+        return "origin" not in self.keys.columns and bool(
+            (self.keys["cutoff"] == self.keys["time"] - 1).all()
+        )
+
     def issued_between(self, first: int, stop: int) -> Ints:
         """The new rows of the steps from `first` up to `stop`."""
         rows, bounds = self._by_step

@@ -24,10 +24,12 @@ def weights_key(keys: pl.DataFrame, kind: str, by: str) -> list[str]:
 
 def ranks(values: pl.Series) -> tuple[Ints, int]:
     """Each value's place among the distinct ones, and their number."""
+    array = values.to_numpy()
+    if array.dtype == np.int64 and len(array) and int(array.max()) - int(low := array.min()) < 2 * len(array):
+        is_taken = np.bincount(array := array - low) > 0
+        return array if is_taken.all() else (np.cumsum(is_taken) - 1)[array], int(is_taken.sum())
     distinct = values.unique().sort().to_numpy()
-    if len(distinct) == 1:
-        return np.zeros(len(values), np.int64), 1
-    return np.searchsorted(distinct, values.to_numpy()), len(distinct)
+    return np.searchsorted(distinct, array), len(distinct)
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,7 @@ class Schedule:
         order, offsets = _grouped(frame, [name for name in key if name != "horizon" or _varies(frame[name])])
         is_doubtful = "group" in key
         if not _rises(frame.select(within), order, offsets):
-            streams = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-            laid = frame.select(within)[order].with_columns(stream=streams)
-            order = order[laid.select(pl.arg_sort_by("stream", *within)).to_series().to_numpy()]
+            order = _sorted_within(frame.select(within), order, offsets)
             is_doubtful = is_doubtful or not _rises(frame.select(within), order, offsets)
         if is_doubtful:
             refuse_duplicates(panel, is_given)
@@ -110,6 +110,19 @@ def _grouped(frame: pl.DataFrame, key: list[str]) -> tuple[Ints, Ints]:
     groups = frame.with_row_index("row").group_by(key).agg("row").sort(key)["row"]
     order = groups.explode().to_numpy().astype(np.int64)
     return order, np.append(0, np.cumsum(groups.list.len().to_numpy(), dtype=np.int64))
+
+
+def _sorted_within(frame: pl.DataFrame, order: Ints, offsets: Ints) -> Ints:
+    """`order`, with each stream's rows sorted by the frame's columns. They are made one number, for speed."""
+    streams = np.empty(len(order), np.int64)
+    streams[order] = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    code, size = streams, len(offsets)
+    for column in frame:
+        own, count = ranks(column)
+        if size * count >= 2**63:
+            code, size = ranks(pl.Series(code))
+        code, size = code * count + own, size * count
+    return np.argsort(code)
 
 
 def _rises(frame: pl.DataFrame, order: Ints, offsets: Ints) -> bool:
