@@ -1,4 +1,4 @@
-"""Run random daily jobs with mishaps, and feed `combine` odd tables and harmed states, for longer than tests do.
+"""Run daily jobs with mishaps, and feed `combine` odd tables and harmed states, for longer than the tests do.
 
 Usage: python scripts/fuzz.py [TRIALS]. It fails on anything but a right answer or a clear error.
 """

@@ -1,7 +1,7 @@
 """Kill a daily run, an undo and an upgrade at random moments. Each must leave whole files, old or new.
 
 Usage: python scripts/kill_daily_job.py [KILLS]. A third of the kills fall anywhere in the job's life, a third
-after it has begun to write, and a third as soon as the state's own file changes, which is otherwise rarely hit.
+after it has begun to write, and a third as soon as the state itself changes, which is otherwise rarely hit.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ import polars as pl
 import hedgerow as hr
 from hedgerow import cli
 
-sys.path.insert(0, str((TESTS := Path(__file__).resolve().parents[1] / "tests")))
+sys.path.insert(0, str(TESTS := Path(__file__).resolve().parents[1] / "tests"))
 
 from saved.test_released_states import JOBS, ROUNDS, panel
 

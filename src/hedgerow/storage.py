@@ -6,6 +6,7 @@ import math
 import os
 import secrets
 import shutil
+import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ from hedgerow.errors import StateError
 
 FilePath = str | os.PathLike[str]
 FORMAT_VERSION = 2
+DATABASE_MAGIC = b"SQLite format 3\0"
 
 
 @contextmanager
@@ -65,6 +67,21 @@ def check_version(path: FilePath, version: int) -> None:
         )
 
 
+def damaged(path: FilePath, cause: object) -> StateError:
+    return StateError(f"{path} is damaged or is not a hedgerow state ({cause})")
+
+
+@contextmanager
+def expecting_damage(path: FilePath) -> Iterator[None]:
+    """For a block that interprets a file. Libraries have many ways to reject what it holds."""
+    try:
+        yield
+    except (StateError, MemoryError, sqlite3.OperationalError):
+        raise
+    except Exception as error:
+        raise damaged(path, error) from error
+
+
 def _sync_folder(folder: Path) -> None:
     """Make a renaming survive a power cut, on systems that can."""
     with suppress(OSError):
@@ -95,25 +112,22 @@ def save_archive(
 @contextmanager
 def opened_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
     """Yield what `save_archive` wrote. Whatever fails to fit inside the block is reported as damage."""
-    with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                size = os.fstat(file.fileno()).st_size
-                if sum(member.file_size for member in archive.infolist()) > size:
-                    raise ValueError("its arrays claim more bytes than the file holds")
-                arrays = {n.removesuffix(".npy"): _read_array(archive, n, size) for n in archive.namelist()}
-            arrays.pop("allow_pickle", None)  # NumPy before 2.2 stored that argument as an array
-            settings = json.loads(arrays.pop("header").tobytes())
-            check_version(path, settings["version"])
-            if settings["kind"] != kind:
-                raise StateError(f"{path} holds a saved {settings['kind']}, not a {kind}")
-            if settings.pop("checksum") != _checksum(settings, arrays):
-                raise ValueError("its contents have changed since it was saved")
-            yield settings, arrays
-        except (StateError, MemoryError):
-            raise
-        except Exception as error:  # zipfile, numpy and json each have many ways to reject bad bytes
-            raise StateError(f"{path} is damaged or is not a hedgerow state ({error})") from error
+    with Path(path).open("rb") as file, expecting_damage(path):
+        if file.read(len(DATABASE_MAGIC)) == DATABASE_MAGIC:
+            raise StateError(f"{path} holds a saved daily job, not a {kind}")
+        with zipfile.ZipFile(file) as archive:
+            size = os.fstat(file.fileno()).st_size
+            if sum(member.file_size for member in archive.infolist()) > size:
+                raise ValueError("its arrays claim more bytes than the file holds")
+            arrays = {n.removesuffix(".npy"): _read_array(archive, n, size) for n in archive.namelist()}
+        arrays.pop("allow_pickle", None)  # NumPy before 2.2 stored that argument as an array
+        settings = json.loads(arrays.pop("header").tobytes())
+        check_version(path, settings["version"])
+        if settings["kind"] != kind:
+            raise StateError(f"{path} holds a saved {settings['kind']}, not a {kind}")
+        if settings.pop("checksum") != _checksum(settings, arrays):
+            raise ValueError("its contents have changed since it was saved")
+        yield settings, arrays
 
 
 def _checksum(settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> int:

@@ -129,7 +129,9 @@ class SavedDay:
     def of(cls, path, name):
         shape, table = SHAPES[name], steps(SHAPES[name], 0)
         for day in (6, 7):
-            known = table.filter(pl.col("origin") <= day).with_columns(pl.when(pl.col("time") < day - 1).then("y"))
+            known = table.filter(pl.col("origin") <= day).with_columns(
+                pl.when(pl.col("time") < day - 1).then("y")
+            )
             hr.combine(dressed(shape, known), state=path, **shape.options)
         return cls(path, dressed(shape, table))
 

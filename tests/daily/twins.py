@@ -42,8 +42,15 @@ class Job:
             return rows.with_columns(expert=pl.format("{}-{}", "series", "expert"))
         if self.twist != "hub":
             return rows
-        keys = {"model_id": "expert", "location": "series", "origin_date": "origin", "target_end_date": "time"}
-        rows = rows.select(**keys, output_type=pl.lit("quantile"), output_type_id="quantile", value="forecast")
+        keys = {
+            "model_id": "expert",
+            "location": "series",
+            "origin_date": "origin",
+            "target_end_date": "time",
+        }
+        rows = rows.select(
+            **keys, output_type=pl.lit("quantile"), output_type_id="quantile", value="forecast"
+        )
         means = rows.filter(output_type_id=0.5).with_columns(output_type=pl.lit("mean"), output_type_id=None)
         return pl.concat([rows, means], how="vertical_relaxed")
 
@@ -101,11 +108,15 @@ class Twins:
         if twist == "hub":
             shape = replace(shape, monthly=True)
         if twist == "sparse":
-            shape = replace(shape, long=True, options={k: v for k, v in shape.options.items() if k != "prior"})
+            shape = replace(
+                shape, long=True, options={k: v for k, v in shape.options.items() if k != "prior"}
+            )
         self.shape, self.twist, self.window = shape, twist, pick(rng, [6, 100])
         options = shape.options | {"rule": pick(rng, ["auto", "auto", "mlpoly"]), "window": self.window}
         options["unit"] = "month" if shape.monthly else 1
-        self.job, self.twin = (Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin"))
+        self.job, self.twin = (
+            Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin")
+        )
         self.table, self.days = self._days(steps(shape, seed))
         self.story = [f"seed {seed}: {name}, {twist}, {options}"]
 
@@ -296,7 +307,9 @@ def twin_trial(seed, folder):
     with (
         mock.patch.object(replay, "STRETCH_ROWS", pick(twins.rng, [20, replay.STRETCH_ROWS])),
         mock.patch.object(store, "_CHUNK_ROWS", pick(twins.rng, [4, store._CHUNK_ROWS])),
-        mock.patch.multiple(census, **{"_FEW": 0, "_SPARSE": 0.1} if twins.twist == "sparse" else {"_FEW": 256}),
+        mock.patch.multiple(
+            census, **{"_FEW": 0, "_SPARSE": 0.1} if twins.twist == "sparse" else {"_FEW": 256}
+        ),
     ):
         try:
             twins.play()

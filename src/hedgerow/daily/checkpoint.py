@@ -16,6 +16,7 @@ from hedgerow.method.combination import MAIN, Learned
 from hedgerow.method.experts import ExpertIndex
 from hedgerow.online.saving import edition, filled, flatten, resumed, unflatten
 from hedgerow.results.ledger import Ledger
+from hedgerow.storage import expecting_damage
 
 MARKS = pl.Schema(
     {"unit": pl.String, **dict.fromkeys(("issued", "turn", "learned", "serial", "fades"), pl.Int64)}
@@ -79,6 +80,37 @@ class Checkpoint:
     @classmethod
     def load(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
         """The states of the output columns that have `recipes`, and all the rest."""
+        with expecting_damage(journal.store.name):
+            checkpoint = cls._read(journal, bookmark, recipes)
+            checkpoint.check()
+            return checkpoint
+
+    def check(self) -> None:
+        """Raise ValueError unless its sizes and indices can be trusted, as compiled code does."""
+        if (ledger := self.ledger) is None:
+            return
+        main, sets = self.learned[MAIN], len(ledger.sets)
+        sums = [value for value in vars(ledger).values() if isinstance(value, np.ndarray)]
+        if not (
+            all(
+                len(one.states) == max(len(one.streams), not one.streams.width)
+                for one in self.learned.values()
+            )
+            and all(isinstance(one.moment, int | None) for one in self.learned.values())
+            and all(one.experts.is_sound() for one in self.learned.values())
+            and self.current.shape == (sets, main.experts.width)
+            and ledger.counts.shape
+            == ledger.losses.shape
+            == ledger.regrets.shape
+            == (sets, main.experts.width + 1)
+            and all(len(matrix) == sets for matrix in sums)
+            and ledger.sets["stream"].is_not_null().all()
+            and ledger.forecasts >= 0
+        ):
+            raise ValueError("its tables do not fit one another")
+
+    @classmethod
+    def _read(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
         if not bookmark.blobs:
             return cls(bookmark.position, bookmark.serial)
         facts, unwanted = (

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from hedgerow.daily.store import MAGIC, Store, transaction
+from hedgerow.daily.store import Store, transaction
 from hedgerow.daily.upgrade import upgrade
 from hedgerow.errors import StateError
-from hedgerow.storage import FilePath, remove_scratch, replacing
+from hedgerow.storage import DATABASE_MAGIC, FilePath, remove_scratch, replacing
 
 _LOCK_SECONDS = 3600
 
@@ -42,7 +42,7 @@ def opened(path: FilePath, may_create: bool = False, only_reads: bool = False) -
 
 def _is_current(path: FilePath) -> bool:
     with Path(path).open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        return file.read(len(DATABASE_MAGIC)) == DATABASE_MAGIC
 
 
 def _back_up(target: Path) -> None:

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from hedgerow.arrays import Ints
+from hedgerow.method import Settings
+from hedgerow.panel import Schema
 from hedgerow.panel.panel import Kind
 
 Position = tuple[int, int]  # a row's place in the order of play: its `turn`, then the `run` that issued it
 BEGINNING: Position = (-(2**62), 0)
+
+
+def _are_whole(*values: object) -> bool:
+    return all(type(value) is int and abs(value) < 2**63 for value in values)
 
 
 class Chunk(NamedTuple):
@@ -25,6 +31,10 @@ class Chunk(NamedTuple):
         """Whether any of these sorted values is in its range."""
         low, high = self.ranges[column]
         return bool(np.searchsorted(values, low) < np.searchsorted(values, high, "right"))
+
+    def is_sound(self, *sought: str) -> bool:
+        ends = [end for low, high in self.ranges.values() for end in (low, high)]
+        return _are_whole(*self[:3], *ends) and self.rows >= 0 and self.ranges.keys() >= {*sought}
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,15 @@ class Bookmark:
     def held(self) -> Iterator[int]:
         yield from (blob for blobs in self.blobs.values() for blob in blobs)
         yield from (chunk.blob for chunk in self.pending)
+
+    def is_sound(self) -> bool:
+        turn, run = self.position
+        return (
+            _are_whole(turn, run, self.serial, *self.held())
+            and all(chunk.is_sound("time", "fades") for chunk in self.pending)
+            and all(self.blobs.values())
+            and (self.blobs.keys() >= {"marks", "experts", "sets"} or not (self.blobs or self.facts))
+        )
 
 
 @dataclass
@@ -80,6 +99,24 @@ class Book:
     front: int = BEGINNING[0]
     is_behind: bool = False
 
+    def is_sound(self) -> bool:
+        texts = [self.loss, self.recipe["rule"], self.recipe["loss"], *self.experts]
+        issue, rows = "origin" if "origin" in self.keys else "time", [*self.rows, *self.outcomes]
+        own = [blob for one in self.bookmarks for blobs in one.blobs.values() for blob in blobs]
+        own += [*(c.blob for c in rows), *{c.blob for one in self.bookmarks for c in one.pending}]
+        return (
+            self.kind in get_args(Kind)
+            and all(isinstance(text, str) for text in texts)
+            and isinstance(self.recipe["gradient"], bool)
+            and {"time"} <= {*self.keys} <= {"series", "origin", "time", "level", "group"}
+            and _are_whole(self.issued, self.serial, self.front)
+            and all(chunk.is_sound("time", "turn", issue) for chunk in self.rows)
+            and all(chunk.is_sound("time") for chunk in self.outcomes)
+            and all(one.is_sound() for one in self.bookmarks)
+            and self.bookmarks[0].is_durable is True
+            and len(own) == len(set(own))
+        )
+
 
 @dataclass
 class Manifest:
@@ -110,7 +147,17 @@ class Manifest:
             one.update(bookmarks=list(map(bookmark, one["bookmarks"])))
             return Book(**one)
 
-        return cls(**{**saved, "books": {name: book(one) for name, one in saved["books"].items()}})
+        manifest = cls(**{**saved, "books": {name: book(one) for name, one in saved["books"].items()}})
+        Schema.from_json(manifest.schema)
+        if not (
+            manifest.books
+            and all(one.is_sound() for one in manifest.books.values())
+            and Settings().resolved(manifest.settings).to_json() == manifest.settings
+            and _are_whole(manifest.run, *(entry["run"] for entry in manifest.runs))
+            and manifest.runs[-1]["run"] == manifest.run
+        ):
+            raise ValueError("its parts do not fit one another")
+        return manifest
 
     def held(self, only_durable: bool = False) -> set[int]:
         """The blobs that it needs. The durable ones are enough to rebuild the others."""

@@ -2,6 +2,8 @@
 
 import io
 import json
+import operator
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -11,11 +13,9 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.daily.manifest import Chunk, Manifest
-from hedgerow.errors import StateError
-from hedgerow.storage import FORMAT_VERSION, FilePath, check_version
+from hedgerow.storage import FORMAT_VERSION, FilePath, check_version, damaged, expecting_damage
 
 UNDOABLE = 30  # runs
-MAGIC = b"SQLite format 3\0"
 _CHUNK_ROWS, _BLOB_CELLS = 1 << 14, 1 << 22
 _TABLES = """
     PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;
@@ -34,20 +34,18 @@ class Store:
         self._last_blob, self.is_discarded = 0, False
         self.manifest = self._manifest("SELECT json FROM manifests ORDER BY run DESC LIMIT 1")
         self._durable = self.manifest.held(only_durable=True)
+        if (database.execute("SELECT max(id) FROM blobs").fetchone()[0] or 0) > self._last_blob:
+            raise damaged(name, "its latest run is missing")
 
     def _manifest(self, query: str, *values: int) -> Manifest:
         found = self._database.execute(query, values).fetchone()
         if found is None:
             return Manifest()
-        try:
+        with expecting_damage(self.name):
             saved = json.loads(zlib.decompress(found[0]))
             check_version(self.name, saved.pop("version"))
-            self._last_blob = saved.pop("last_blob")
+            self._last_blob = operator.index(saved.pop("last_blob"))
             return Manifest.from_json(saved)
-        except StateError:
-            raise
-        except (zlib.error, ValueError, TypeError, KeyError, AttributeError) as error:
-            raise damaged(self.name, error) from error
 
     def get(self, blob: int) -> pl.DataFrame:
         if blob in self._unwritten:
@@ -111,7 +109,9 @@ class Store:
         """Make the manifest the latest, and forget the runs that are too old to undo."""
         run, execute = self.manifest.run, self._database.execute
         before, self._durable = self._durable, self.manifest.held(only_durable=True)
-        self._database.executemany("INSERT INTO dropped VALUES (?, ?)", [(b, run) for b in before - self._durable])
+        self._database.executemany(
+            "INSERT INTO dropped VALUES (?, ?)", [(b, run) for b in before - self._durable]
+        )
         saved = {"version": FORMAT_VERSION, "last_blob": self._last_blob, **vars(self.manifest)}
         text = json.dumps(saved, default=vars, separators=(",", ":")).encode()
         execute("INSERT OR REPLACE INTO manifests VALUES (?, ?)", (run, zlib.compress(text, 1)))
@@ -142,10 +142,6 @@ class Store:
         self._durable = self.manifest.held(only_durable=True)
 
 
-def damaged(path: FilePath, cause: object) -> StateError:
-    return StateError(f"{path} is damaged or is not a hedgerow state ({cause})")
-
-
 @contextmanager
 def transaction(file: Path | None, name: FilePath, is_new: bool) -> Iterator[Store]:
     """The store in a file, or in memory. It is committed if the block succeeds. Errors call it `name`."""
@@ -163,7 +159,7 @@ def transaction(file: Path | None, name: FilePath, is_new: bool) -> Iterator[Sto
         database.execute("COMMIT")
     except sqlite3.Error as error:
         is_systems = getattr(error, "sqlite_errorname", "").startswith(_SYSTEM_ERRORS)
-        raise (OSError(f"{name}: {error}") if is_systems else damaged(name, error)) from error
+        raise (OSError(None, str(error), os.fspath(name)) if is_systems else damaged(name, error)) from error
     finally:
         if database is not None:
             database.close()

@@ -23,7 +23,7 @@ from hedgerow.engine.recipe import Recipe
 from hedgerow.method import Settings, intervals
 from hedgerow.method.combination import MAIN, Learned
 from hedgerow.method.experts import ExpertIndex
-from hedgerow.method.schedule import unit_key
+from hedgerow.method.schedule import unit_key, weights_key
 from hedgerow.online.saving import Fields, edition, filled, resumed, unflatten
 from hedgerow.panel import Schema
 from hedgerow.panel.panel import DEFAULT_LOSSES, Kind, issue_column, present, row_key
@@ -31,6 +31,7 @@ from hedgerow.results.ledger import Ledger
 from hedgerow.storage import FilePath, opened_archive
 
 _KINDS: dict[str, Kind] = {"point": "point", "median": "point", "quantile": "quantile", "classes": "classes"}
+_TYPES = {"series": pl.String, "group": pl.String, "y": pl.Float64, MAIN: pl.Float64, "pooled": pl.Boolean}
 _NO_NUMBER = -(2**63 - 1)
 
 
@@ -59,6 +60,33 @@ class _OldBook:
             list(map(str, self.saved["experts"])), self.fields("states")["prior"].shape[1], columns
         )
 
+    def check(self, kind: Kind, by: str) -> None:
+        """Everything that later code will trust as a key, an index or a size."""
+        rows, streams, states, index = (
+            self.frame("rows"),
+            self.frame("streams"),
+            self.fields("states"),
+            self.experts(),
+        )
+        key, slots = weights_key(rows, kind, by), rows["slot"].filter(rows["slot"] != -1).sort().to_numpy()
+        types = _TYPES | {"level": {"quantile": pl.Float64, "classes": pl.String}.get(kind)}
+        if not (
+            all(column.dtype == types.get(column.name, pl.Int64) for column in (*rows, *streams))
+            and not any(rows[name].has_nulls() for name in (*key, *row_key(rows)))
+            and rows.n_unique(row_key(rows)) == len(rows)
+            and rows.select(key).unique().sort(key).equals(streams)
+            and (kind != "quantile" or rows["level"].is_between(0, 1).all())
+            and self.arrays[f"{self.name}.weights"].dtype == np.float64
+            and self.arrays[f"{self.name}.weights"].shape
+            == states["prior"].shape
+            == (len(streams), index.width)
+            and np.all((states["rounds"] >= 0) & (states["rounds"] < 2**53))
+            and np.array_equal(slots, np.arange(len(self.arrays[f"{self.name}.rounds"])))
+            and len(set(index.names)) == len(index.names)
+            and index.is_sound()
+        ):
+            raise ValueError("its tables do not fit one another")
+
 
 def upgrade(path: FilePath, store: Store) -> Store:
     """Fill an empty store, as its first run."""
@@ -78,11 +106,14 @@ def upgrade(path: FilePath, store: Store) -> Store:
         manifest.schema["shortest"] = streams["horizon"].min() if "origin" in rows.columns else None
         schema = Schema.from_json(manifest.schema)
         for name in (name for name in old if name in _KINDS):
+            old[name].check(_KINDS[name], settings.by)
             keys = present(old[name].frame("rows"), "series", "origin", "time", "level", "group")
             book = manifest.books[name] = Book(
                 _KINDS[name], DEFAULT_LOSSES[name], old[name].saved["method"], keys
             )
             ends = {end: old[end] for end in intervals.ends(settings.levels) if name == main and end in old}
+            for end in ends.values():
+                end.check("point", "series")
             _fill(Journal(store, book, schema.clock), {MAIN: old[name], **ends}, settings)
     manifest.run, manifest.settings = 1, settings.to_json()
     manifest.runs = [{"run": 1, "when": datetime.now(UTC).isoformat(timespec="seconds"), "upgrade": True}]

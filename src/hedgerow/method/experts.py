@@ -24,6 +24,17 @@ class ExpertIndex:
     width: int = 1
     columns: pl.DataFrame | None = None
 
+    def is_sound(self) -> bool:
+        """Whether one that was read from a file gives each expert a column of its own."""
+        if (columns := self.columns) is None:
+            return len(self.names) == self.width
+        unit = columns.columns[0]
+        return (
+            columns.n_unique([unit, "expert"]) == columns.n_unique([unit, "column"]) == len(columns)
+            and columns["column"].is_between(0, self.width - 1).all()
+            and columns["expert"].is_between(0, len(self.names) - 1).all()
+        )
+
     def made_sparse(self, streams: pl.DataFrame, exists: Flags) -> "ExpertIndex":
         """The same places as `columns`, given who `exists` in each stream. The empty places become free."""
         stream, column = np.nonzero(exists)
