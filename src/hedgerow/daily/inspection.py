@@ -9,6 +9,7 @@ from hedgerow.daily.checkpoint import Checkpoint
 from hedgerow.daily.file import opened
 from hedgerow.daily.job import bring_up_to_date
 from hedgerow.daily.journal import Journal, stacked
+from hedgerow.daily.series import named
 from hedgerow.engine.recipe import Recipe
 from hedgerow.method.combination import MAIN
 from hedgerow.panel import Schema
@@ -39,6 +40,7 @@ class Inspection:
     pending: pl.DataFrame
     last_time: Any
     last_outcome: Any
+    average_weights: dict[str, float]
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"weights": self.weights.to_dicts(), "pending": self.pending.to_dicts()}
@@ -50,7 +52,7 @@ class Inspection:
         sections = {
             "Settings": [_pairs(settings)],
             "Experts": [listing(self.experts)],
-            "Weights now": [weights_line(average_weights(self.weights))],
+            "Weights now": [weights_line(self.average_weights)],
             "Last time": [f"{spelled(self.last_time)}; last outcome: {outcome}"],
             "Pending": [count(len(self.pending), "row"), *pending],
         }
@@ -77,7 +79,7 @@ def inspect(path: FilePath) -> Inspection:
         ]
         ids = stacked([journal.blank().select("id", "time"), *waiting])
         rows = journal.rows_at("time", ids["time"]).join(ids, "id", "semi")
-        rows = rows.select(*present(rows, "series", "origin", "time", "level"), MAIN)
+        rows = named(journal, rows.select(*present(rows, "series", "origin", "time", "level"), MAIN))
         ends = [
             max((c.ranges["time"][1] for c in chunks), default=None) for chunks in (book.rows, book.outcomes)
         ]
@@ -85,11 +87,16 @@ def inspect(path: FilePath) -> Inspection:
         return Inspection(
             book.recipe | {"unit": clock.unit} | store.manifest.settings,
             experts.names,
-            presentable(long_weights(checkpoint.ledger.sets, experts, checkpoint.current), clock, book.kind),
+            presentable(
+                named(journal, long_weights(checkpoint.ledger.sets, experts, checkpoint.current)),
+                clock,
+                book.kind,
+            ),
             presentable(
                 rows.sort(present(rows, "series") + row_key(rows.drop("series", strict=False))),
                 clock,
                 book.kind,
             ),
             *clock.times(pl.Series(ends, dtype=pl.Int64)),
+            average_weights(checkpoint.ledger.sets, experts, checkpoint.current),
         )
