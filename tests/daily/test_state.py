@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from daily.damage import SavedDay, edited_manifest, repack, table_trial, unpacked
+from saved.test_released_states import JOBS, SAVED_AT, panel
 from tables.panels import Shape, steps
 
 import hedgerow as hr
@@ -115,6 +116,11 @@ def test_indices_are_checked_even_under_a_valid_checksum(old_day, name, change):
     header, arrays = unpacked(old_day.path)
     repack(old_day.path, header, arrays | {name: change(arrays[name])}, resealed=True)
     check_refusal(old_day, "do not fit")
+
+
+def test_an_upgrade_on_a_day_without_news_leaves_a_sound_state(old_day):
+    hr.combine(JOBS["daily-shared"][1](panel(SAVED_AT)), state=old_day.path)
+    assert hr.combine(old_day.second, state=old_day.path).table.equals(old_day.expected)
 
 
 def test_what_numpy_2_0_wrote_opens(old_day):

@@ -76,7 +76,6 @@ class Job:
         else:
             table, outcomes = self._dressed(rows), None if outcomes is None else self._outcomes(outcomes)
         self.result = hr.combine(table, state=self.state, outcomes=outcomes, **self.options | self.more)
-        str(self.result), self.result.weights
         self.more = {}
         if rows is None:
             return None
@@ -112,7 +111,7 @@ class Twins:
                 shape, long=True, options={k: v for k, v in shape.options.items() if k != "prior"}
             )
         self.shape, self.twist, self.window = shape, twist, pick(rng, [6, 100])
-        options = shape.options | {"rule": pick(rng, ["auto", "auto", "mlpoly"]), "window": self.window}
+        options = shape.options | {"rule": pick(rng, ["auto", "mlpoly"]), "window": self.window}
         options["unit"] = "month" if shape.monthly else 1
         self.job, self.twin = (
             Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin")
@@ -148,6 +147,7 @@ class Twins:
             at += mishap(self, at)
         self.ordinary(at)
         self.check_the_certificate()
+        str(self.job.result), str(hr.inspect(self.job.state))
 
     def check_against_a_back_test(self):
         """Which looks at no outcome too early. Series that are behind cannot teach the others in time."""

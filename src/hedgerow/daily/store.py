@@ -116,7 +116,7 @@ class Store:
             self._database.executemany("DELETE FROM blobs WHERE id = ?", deleted)
 
     def record(self) -> None:
-        """Make the manifest the latest, and forget the runs that are too old to undo."""
+        """Make the manifest the latest, forget the runs that are too old to undo, and stop writing."""
         run, execute = self.manifest.run, self._database.execute
         before, self._durable = self._durable, self.manifest.held(only_durable=True)
         self._database.executemany(
@@ -131,6 +131,7 @@ class Store:
         free, pages = (execute(f"PRAGMA {name}").fetchone()[0] for name in ("freelist_count", "page_count"))
         if 4 * free > pages:
             execute("PRAGMA incremental_vacuum").fetchall()
+        self._is_writing = False
 
     def earliest_run(self) -> int:
         return int(self._database.execute("SELECT min(run) FROM manifests").fetchone()[0])
