@@ -81,4 +81,4 @@ def test_an_output_type_that_joins_a_state_takes_its_rule(tmp_path):
     state = tmp_path / "state.npz"
     hr.combine(rounds[0].filter(output_type="mean"), "mlpoly", levels=[80], outcomes=outcomes, state=state)
     result = hr.combine(rounds[1].filter(target="cases"), outcomes=outcomes, state=state)
-    assert {str(view.method.rule) for view in result.parts.values()} == {"MLPoly"}
+    assert {str(part.combination.recipe.rule) for part in result.parts.values()} == {"MLPoly"}
