@@ -32,7 +32,12 @@ LAYERS = [
     *("backtest", "daily", "combining", "submitting", "demo", "testing", "report", "integrations", "cli"),
     "__main__",
 ]
-CONVENIENCES = {("results", "report"), ("daily", "report"), ("combining", "integrations")}
+CONVENIENCES = {
+    ("robust", "report"),
+    ("results", "report"),
+    ("daily", "report"),
+    ("combining", "integrations"),
+}
 
 
 def imports(path):
