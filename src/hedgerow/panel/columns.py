@@ -1,6 +1,8 @@
 """Which column takes which role, going by names."""
 
-from collections.abc import Sequence
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,16 +78,51 @@ def option(role: str) -> str:
     return f"{role}= (--{role.replace('_', '-')})"
 
 
-class Picker:
+class Finder:
+    """Looks names up as a user writes them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.folded: dict[str, list[str]] = {}
+        for name in names:
+            self.folded.setdefault(fold(name), []).append(name)
+
+    def matches(self, name: str) -> list[str]:
+        """Exactly this name, or else all that differ only by case and spaces."""
+        alike = self.folded.get(fold(name), [])
+        return [name] if name in alike else alike
+
+    def fitting(self, pattern: str) -> list[str]:
+        """`matches`, or else the names that fit if `*` stands for any text and `?` for any character."""
+        if (found := self.matches(pattern)) or not {"*", "?"} & set(pattern):
+            return found
+        shape = re.compile(fnmatch.translate(fold(pattern).replace("[", "[[]")))
+        return [name for folded, alike in self.folded.items() if shape.match(folded) for name in alike]
+
+
+def matching(patterns: Sequence[str], names: Iterable[str], option: str) -> list[str]:
+    """The `names` that any of the patterns fits, pattern by pattern. One that fits nothing is refused.
+
+    `option` is the keyword that the patterns came by: "experts" or "ignore".
+    """
+    names = list(names)
+    finder, found = Finder(names), list[str]()
+    for pattern in patterns:
+        if not (fitting := finder.fitting(pattern)):
+            raise InputError(
+                f"{quoted(pattern)} in {option}= (--{option}) matches nothing; the names are {listed(names)}"
+            )
+        found += fitting
+    return list(dict.fromkeys(found))
+
+
+class Picker(Finder):
     """Hands out a table's columns to roles, each column once."""
 
     def __init__(self, table: Table) -> None:
+        super().__init__(table.frame.columns)
         self.table = table
         self.roles: Roles = {}
         self._taken: dict[str, str] = {}
-        self._folded: dict[str, list[str]] = {}
-        for name in table.frame.columns:
-            self._folded.setdefault(fold(name), []).append(name)
 
     def one(self, role: str) -> str | None:
         """The column that has a role, if any."""
@@ -94,11 +131,6 @@ class Picker:
     def free(self) -> list[str]:
         """Columns with no role yet, in the table's order."""
         return [name for name in self.table.frame.columns if name not in self._taken]
-
-    def matches(self, name: str) -> list[str]:
-        """The column of exactly this name, or else all that differ only by case and spaces."""
-        alike = self._folded.get(fold(name), [])
-        return [name] if name in alike else alike
 
     def resolve(self, role: str, name: str) -> str:
         """The one column that a user's name for it means."""
@@ -125,7 +157,7 @@ class Picker:
 
     def candidates(self, role: str) -> list[str]:
         """Free columns that have one of a role's default names."""
-        alike = (name for default in DEFAULT_NAMES[role] for name in self._folded.get(default, []))
+        alike = (name for default in DEFAULT_NAMES[role] for name in self.folded.get(default, []))
         return [name for name in alike if name not in self._taken]
 
     def choose(self, role: str, found: Sequence[str]) -> None:
