@@ -56,8 +56,8 @@ def combine(
         threads: The most threads to use. By default, one per processor.
         **reading: `outcomes`, a second table or file; the columns that take each role, where their
             names do not say (`outcome`, `time`, `origin`, `series`, `experts`, `expert`, `forecast`,
-            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; and for files `dayfirst`,
-            `sheet`, `decimal` and `encoding`.
+            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; how often forecasts without
+            origins were `issued`; and for files `dayfirst`, `sheet`, `decimal` and `encoding`.
 
     >>> import polars as pl
     >>> table = pl.DataFrame({"y": [10.0, 11.0, None], "a": [10.0, 11.0, 12.0], "b": [14.0, 15.0, 16.0]})

@@ -59,7 +59,11 @@ def _add_outputs(command: argparse.ArgumentParser, table: str) -> None:
 def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     files = command.add_argument_group("files, where they are ambiguous")
     files.add_argument(
-        "--ignore", type=_names, action="extend", metavar="COLUMNS", help="columns to leave alone"
+        "--ignore",
+        type=_names,
+        action="extend",
+        metavar="COLUMNS",
+        help="columns or experts to leave alone, as in a,b or '*_id'",
     )
     files.add_argument("--sheet", help="the sheet of an Excel file, by name or by number from 1")
     files.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
@@ -83,9 +87,18 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     columns = command.add_argument_group("columns, where their names do not say")
     for role, meaning in _ROLES.items():
         columns.add_argument(f"--{role}", metavar="COLUMN", help=meaning)
-    for role, meaning in (("series", "what tells series apart"), ("experts", "the forecasts to combine")):
+    for role, meaning in (
+        ("series", "what tells series apart"),
+        ("experts", "the forecasts to combine, as in a,b or 'pred_*'"),
+    ):
         columns.add_argument(f"--{role}", type=_names, action="extend", metavar="COLUMNS", help=meaning)
     columns.add_argument("--unit", help="the unit of horizons, such as month or '15 minutes'")
+    columns.add_argument(
+        "--issued",
+        metavar="PERIOD",
+        help="without origins, how often forecasts were issued: step, day, week, ... "
+        "(default: day if there are several times a day, otherwise step)",
+    )
     files = _add_file_options(command)
     files.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is in February")
     files.add_argument(

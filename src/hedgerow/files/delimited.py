@@ -14,6 +14,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
 from hedgerow.files.loaded import Loaded, Reading, check_density, refusing_damage
+from hedgerow.files.truncation import is_cut_short
 
 _HEAD_CHARACTERS = 1 << 20
 _NARROW = 100  # with no more columns than this, even blank lines cannot blow a file up
@@ -50,7 +51,15 @@ def read_delimited(text: str, name: str, reading: Reading) -> Loaded:
         if (filled := column.str.contains(r"\S")).any():
             raise _too_long(place(filled.arg_true()[0]), len(names), separator)
     doubtful = separator != "," and any("," in c and is_numeric(c) for row in rows for c in row)
-    return table_in(body, names, name, place, reading, None if doubtful else _USUAL_DECIMAL[separator])
+    found = table_in(body, names, name, place, reading, None if doubtful else _USUAL_DECIMAL[separator])
+    if not text.endswith("\n") and found.frame.height and is_cut_short(text, separator, len(names)):
+        last = found.place(found.frame.height - 1)
+        if last == place(body.height - 1):  # and not a footnote
+            raise InputError(
+                f"{last} seems to be cut short: get the whole file, or if the line is whole, end it with a "
+                "line break"
+            )
+    return found
 
 
 def _line(texts: pl.DataFrame, skipped: int, name: str, row: int) -> str:

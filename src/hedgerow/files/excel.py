@@ -3,6 +3,7 @@
 import io
 import math
 import zipfile
+import zlib
 from datetime import date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
@@ -10,8 +11,18 @@ from typing import TYPE_CHECKING, BinaryIO
 import polars as pl
 
 from hedgerow.errors import InputError, require
+from hedgerow.files.extent import refuse_distant_cells
 from hedgerow.files.grid import HEAD_ROWS, find_header, is_numeric, table_in
-from hedgerow.files.loaded import MAX_TEXT_BYTES, Loaded, Reading, counted, listed, quoted, refusing_damage
+from hedgerow.files.loaded import (
+    MAX_TEXT_BYTES,
+    Loaded,
+    Reading,
+    counted,
+    inert,
+    listed,
+    quoted,
+    refusing_damage,
+)
 
 if TYPE_CHECKING:
     from fastexcel import DType, ExcelReader, ExcelSheet
@@ -25,12 +36,19 @@ def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
     """The sheet that is asked for, or the only visible one that holds a table of numbers."""
     fastexcel = require("fastexcel", "excel")
     with refusing_damage(
-        name, "an Excel workbook", fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError
+        name,
+        "an Excel workbook",
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
     ):
         if data.startswith(b"PK"):
             unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
             if unpacked > MAX_TEXT_BYTES:
                 raise InputError(f"{name} unpacks to more than {MAX_TEXT_BYTES >> 30} GiB, the limit")
+            refuse_distant_cells(zipfile.ZipFile(io.BytesIO(data)), name)
         book = fastexcel.read_excel(data)
         sheet = _choose_sheet(book, name, reading.sheet)
         text, numbers = (_load(book, sheet, kind).to_polars() for kind in ("string", "float"))
@@ -40,7 +58,7 @@ def read_excel(data: bytes, name: str, reading: Reading) -> Loaded:
     body = pl.DataFrame([_exact(*pair) for pair in zip(text[start:], numbers[start:], strict=True)])
     place = partial(counted, start + 1, f"sheet {quoted(sheet)} of {name}")
     found = table_in(body, names, name, place, reading._replace(decimal=None), ".")
-    return found._replace(frame=pl.DataFrame([_dated(column) for column in found.frame]))
+    return found._replace(frame=pl.DataFrame([_dated(inert(c)).alias(c.name) for c in found.frame]))
 
 
 def write_excel(frame: pl.DataFrame, file: BinaryIO) -> None:

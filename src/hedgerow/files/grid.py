@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
-from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, frame_of
+from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, frame_of, inert
 from hedgerow.files.typed import tidy_text, typed_columns
 
 HEAD_ROWS = 60  # the header is looked for among this many rows
@@ -16,6 +16,9 @@ TextGrid = Sequence[Sequence[str | None]]
 _NUMERIC = re.compile(r"\s*[-+−($€£]*\.?\d[\d\s.,:/'eETZ+%)-]*")
 _DATE = r"^\d+[-/.]\d+[-/.]\d"
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(mean|average|avg|median|min(imum)?|max(imum)?|std|count|r?mse|map?e|bias):?", re.IGNORECASE
+)
 
 
 def is_numeric(cell: str | None) -> bool:
@@ -89,12 +92,12 @@ def _is_filled(column: pl.Series) -> pl.Series:
 
 def _extra_rows(frame: pl.DataFrame, reading: Reading) -> list[int]:
     """Rows that hold no data: blank, comments, the header again, units, totals and footnotes."""
-    first, *rest = frame.get_columns()
+    first, *rest = map(inert, frame.get_columns())
     blank = ~_is_filled(first)
     again: list[int] = []
     if first.dtype == pl.String:
         blank |= first.str.contains("^(# |```)").fill_null(False) & bool(rest)
-        again = [row for row in (first == first.name).arg_true() if _repeats_header(frame, row)]
+        again = [row for row in (first == frame.columns[0]).arg_true() if _repeats_header(frame, row)]
     rows = blank.arg_true()
     for column in rest:
         if rows.is_empty():
@@ -105,8 +108,9 @@ def _extra_rows(frame: pl.DataFrame, reading: Reading) -> list[int]:
     while last > 0 and (last in extra or _is_footnote(frame.row(last))):
         extra.add(last)
         last -= 1
-    if last > 1 and _is_total(frame, last, reading):
+    while last > 1 and (last in extra or _is_total(frame, last, reading)):
         extra.add(last)
+        last -= 1
     if last > 0 and _is_units(frame.row(0), frame.row(1)):
         extra.add(0)
     return sorted(extra)
@@ -133,15 +137,15 @@ def _is_units(row: tuple[object, ...], below: tuple[object, ...]) -> bool:
 
 
 def _is_total(frame: pl.DataFrame, row: int, reading: Reading) -> bool:
-    """A row labelled as a total that lacks a key, and so is not just a series called Total."""
+    """A row labelled as a total or a statistic that lacks a key, and so is not just a series called Total."""
     cells = {name: str(cell).strip() for name, cell in frame.row(row, named=True).items() if cell is not None}
     words = [name for name, cell in cells.items() if cell and not is_numeric(cell)]
-    if len(words) != 1 or not TOTAL.fullmatch(cells[words[0]]):
+    if len(words) != 1 or not (TOTAL.fullmatch(cells[words[0]]) or _STATISTIC.fullmatch(cells[words[0]])):
         return False
     above = frame.head(row)
     if (above[words[0]] == cells[words[0]]).any():
         return False
     if is_numeric(above[words[0]][0]) and not reading.is_id(words[0]):
         return True
-    lacking = (above[name] for name in frame.columns if not cells.get(name))
+    lacking = (inert(above[name]) for name in frame.columns if not cells.get(name))
     return any(c.dtype == pl.String and c.str.contains(_DATE).fill_null(False).all() for c in lacking)

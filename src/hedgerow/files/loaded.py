@@ -81,6 +81,12 @@ def frame_of(columns: list[pl.Series], name: str) -> pl.DataFrame:
     return pl.DataFrame(columns if all(names) else dict(zip(names, columns, strict=True)))
 
 
+def inert(column: pl.Series) -> pl.Series:
+    """The column, renamed if Polars would take its name for a pattern, as it does `*` and `^a.*$`."""
+    name = column.name
+    return column.alias(f" {name}") if name == "*" or (name[:1], name[-1:]) == ("^", "$") else column
+
+
 def quoted(value: object, length: int = 60) -> str:
     """A user's value, short and on one line."""
     text = repr(value)

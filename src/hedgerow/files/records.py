@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Loaded, Reading, check_density, frame_of, quoted, refusing_damage
+from hedgerow.files.loaded import Loaded, Reading, check_density, frame_of, inert, quoted, refusing_damage
 from hedgerow.files.typed import tidy_text
 
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
@@ -25,7 +25,10 @@ def read_records(text: str, name: str, reading: Reading) -> Loaded:
             raise InputError(f"{name} is cut short: its array is never closed")
         check_density(len(found), len(keys), len(text), name)
         columns = [_column(key, [record.get(key) for _, record in found]) for key in keys]
-    columns = [tidy_text(c) if c.dtype == pl.String and reading.is_id(c.name) else c for c in columns]
+    columns = [
+        tidy_text(inert(c)).alias(c.name) if c.dtype == pl.String and reading.is_id(c.name) else c
+        for c in columns
+    ]
     starts = [start for start, _ in found]
     return Loaded(frame_of(columns, name), name, partial(_place, text, starts, name))
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.cells import FORMULA, blank_missing, decimal_marks, is_word, parse_numbers
-from hedgerow.files.loaded import Reading, quoted
+from hedgerow.files.loaded import Reading, inert, quoted
 
 _CODE = r"^(?:0\d+|\d{19,})$"  # digits that a float would not give back
 _UNTIDY = r"^$|^[ ']|[^ -~]| $"
@@ -24,10 +24,11 @@ def typed_columns(
     done: dict[str, pl.Series] = {}
     pointed: list[pl.Series] = []
     others: list[pl.Series] = []
-    for column in columns:
+    names, columns = [column.name for column in columns], list(map(inert, columns))
+    for name, column in zip(names, columns, strict=True):
         if column.dtype != pl.String:
             done[column.name] = column
-        elif reading.is_id(column.name):
+        elif reading.is_id(name):
             done[column.name] = _ids(column)
         elif any(cell and is_word(cell) for cell in column.head(3).to_list()):
             done[column.name] = tidy_text(column)
@@ -51,7 +52,7 @@ def typed_columns(
             continue
         mark = reading.decimal or next((min(m) for m in (marks, in_file) if len(m) == 1), usual)
         done[column.name] = _numbers(column, mark, place)
-    return [done[column.name] for column in columns]
+    return [done[column.name].alias(name) for name, column in zip(names, columns, strict=True)]
 
 
 def tidy_text(column: pl.Series) -> pl.Series:

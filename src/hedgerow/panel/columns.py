@@ -34,13 +34,16 @@ class Columns:
 
     Attributes:
         given: Names by role: `NAMED_ROLES`, `by`, and `experts` (columns, or in a long table those to keep).
+            Those of `experts` and `ignore` may be patterns.
         optional: Roles whose columns a table may lack, because an earlier schema remembers their names.
         familiar: An earlier schema's experts, whose columns are forecasts whatever they hold today.
+        left_out: The columns that an earlier schema judged to be no forecasts.
     """
 
     given: Roles
     optional: Sequence[str] = ()
     familiar: Sequence[str] = ()
+    left_out: Sequence[str] = ()
 
     def named(self, role: str) -> list[str]:
         """The names given for a role."""
@@ -73,6 +76,11 @@ def fold(name: str) -> str:
     return "_".join(name.casefold().replace("\ufeff", "").split())
 
 
+def is_pattern(name: str) -> bool:
+    """Whether a name holds a wildcard."""
+    return "*" in name or "?" in name
+
+
 def option(role: str) -> str:
     """How to name a role's column, in Python and on the command line."""
     return f"{role}= (--{role.replace('_', '-')})"
@@ -93,7 +101,7 @@ class Finder:
 
     def fitting(self, pattern: str) -> list[str]:
         """`matches`, or else the names that fit if `*` stands for any text and `?` for any character."""
-        if (found := self.matches(pattern)) or not {"*", "?"} & set(pattern):
+        if (found := self.matches(pattern)) or not is_pattern(pattern):
             return found
         shape = re.compile(fnmatch.translate(fold(pattern).replace("[", "[[]")))
         return [name for folded, alike in self.folded.items() if shape.match(folded) for name in alike]

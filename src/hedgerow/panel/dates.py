@@ -18,7 +18,10 @@ _REWRITES = [
     (r"-$", ""),
     (r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}"),
     (r"^(\d\d?)([A-Z]{3})(\d{2,4})$", "${1}-${2}-${3}"),
-    (r"^Q([1-4])-?(\d{4})$", "${2}Q${1}"),
+    (r"^(?:Q([1-4])|([1-4])Q)-?(\d{4})$", "${3}Q${1}${2}"),
+    (r"^(\d{4}):([QM])", "${1}${2}"),
+    (r"^(\d{4})-?[HS]1$", "${1}-01"),
+    (r"^(\d{4})-?[HS]2$", "${1}-07"),
     (r"^(\d{4})-?Q1$", "${1}-01"),
     (r"^(\d{4})-?Q2$", "${1}-04"),
     (r"^(\d{4})-?Q3$", "${1}-07"),
@@ -39,6 +42,7 @@ _SPELLINGS = {
 _DAY_FIRST = {r"^\d\d?-\d\d?-\d{4}$": "%d-%m-%Y", r"^\d\d?-\d\d?-\d\d$": "%d-%m-%y"}
 _MONTH_FIRST = {shape: spelling.replace("%d-%m", "%m-%d") for shape, spelling in _DAY_FIRST.items()}
 _RUN_TOGETHER = {6: "01000000", 8: "000000", 10: "0000", 12: "00", 14: ""}  # digits → what they leave out
+_COLON = r"^\s*((?:1[6-9]|2[01])\d\d):0?(\d\d?)\s*$"  # 2024:03 is a quarter or a month
 _SPREADSHEET_1970 = 25_569
 
 
@@ -84,11 +88,19 @@ def parse_iso(text: pl.Series) -> pl.Series | None:
     return parsed if parsed.null_count() == text.null_count() else None
 
 
-def parse_dates(text: pl.Series) -> pl.DataFrame:
+def periods_a_year(text: pl.Series) -> int | None:
+    """Whether labels such as 2024:03 are quarters (4) or months (12). None if there are no such labels."""
+    numbers = text.str.extract(_COLON, 2).cast(pl.Int64)
+    return None if not numbers.count() else 12 if (numbers > 4).any() else 4
+
+
+def parse_dates(text: pl.Series, periods: int | None = None) -> pl.DataFrame:
     """For each text, wall-clock ticks if read `dayfirst`, `monthfirst` or `yearfirst`, and a UTC `offset`.
 
-    Each is null where it does not apply. `yearfirst` applies only to years of two digits.
+    Each is null where it does not apply. `yearfirst` applies only to years of two digits. `periods` is
+    from `periods_a_year`.
     """
+    text = text.str.replace(_COLON, "${1}Q${2}" if periods == 4 else "${1}M${2}")
     pieces = text.str.strip_chars().str.to_uppercase().str.extract_groups(_PIECES).struct.unnest()
     written = pieces["date"].unique()
     tidy = written

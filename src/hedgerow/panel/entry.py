@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hedgerow.errors import InputError
+from hedgerow.panel import vetting
+from hedgerow.panel.footers import without_footer
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
 from hedgerow.panel.hubverse.output import is_model_output, read_model_output
@@ -39,8 +41,21 @@ def read(
         targets = Targets() if hub is None else read_targets(hub, given.files)
         return read_model_output(forecasts, targets.replaced_by(outcomes), given, resuming=resuming)
     outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
+    forecasts, cut = without_footer(forecasts, outline.roles)
+    if cut:
+        outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
+    if outcomes is not None:
+        outcomes, also = without_footer(outcomes, outline.outcome_roles)
+        cut += also
+    outline = outline._replace(notes=[*outline.notes, *cut])
     schema, parsed = guess_schema(outline, forecasts, outcomes, given, resuming=resuming)
     intake = read_with(schema, forecasts, outcomes, parsed)
-    if outcomes is None or resuming or next(iter(intake.panels.values())).keys["y"].count():
+    if not resuming and not any(panel.has_forecast.any() for panel in intake.panels.values()):
+        raise InputError(f"every forecast in {forecasts.name} is empty, so there is nothing to combine")
+    if outcomes is None:
         return intake
-    return replace(intake, schema=noting_no_outcomes(schema, outcomes))
+    y = next(iter(intake.panels.values())).keys["y"]
+    if schema.layout == "wide" and "experts" in schema.roles:
+        notes = vetting.question(forecasts, schema.roles, given.columns, y)
+        schema = replace(schema, notes=[*schema.notes, *notes])
+    return replace(intake, schema=schema if resuming or y.count() else noting_no_outcomes(schema, outcomes))

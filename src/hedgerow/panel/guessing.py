@@ -4,19 +4,22 @@ Roles go by names and a few cells of every column. The rest goes by the distinct
 So a table that is too large to hold can be shown to each step as a sample.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import listed
+from hedgerow.files.loaded import listed, quoted
+from hedgerow.panel import events, issuing, nixtla, values, vetting
 from hedgerow.panel import keys as keying
-from hedgerow.panel import nixtla, values
-from hedgerow.panel.columns import ROW_FACTS, Columns, Picker, Roles, option
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import ROW_FACTS, Columns, Finder, Picker, Roles, option
 from hedgerow.panel.layouts import Parsed
 from hedgerow.panel.long import choose_named_experts
 from hedgerow.panel.options import Options
+from hedgerow.panel.order import refuse_newest_first
 from hedgerow.panel.outcomes import check_series, read_outcomes
 from hedgerow.panel.panel import Kind, present
 from hedgerow.panel.roles import (
@@ -28,19 +31,21 @@ from hedgerow.panel.roles import (
     without_absent,
     without_forecast_roles,
 )
-from hedgerow.panel.schema import Header, Layout, Schema, respelled, shortest_horizon
-from hedgerow.panel.table import Table
+from hedgerow.panel.schema import Header, Layout, Schema, carried_shortest, respelled, shortest_horizon
+from hedgerow.panel.table import HEAD_ROWS, Table
 
 _TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
 
 
 class Outline(NamedTuple):
-    """The roles in a table and in any second table, and notes on them."""
+    """The roles in a table and in any second table, notes on them, and two fields of the `Schema`."""
 
     layout: Layout
     roles: Roles
     outcome_roles: Roles
     notes: list[str]
+    left_out: Sequence[str] = ()
+    events: bool = False
 
 
 def guess_roles(table: Table, outcomes: Table | None, options: Options, *, resuming: bool) -> Outline:
@@ -57,7 +62,17 @@ def guess_roles(table: Table, outcomes: Table | None, options: Options, *, resum
     for role in ROW_FACTS:
         if layout != "outcomes" and role in options.named and role not in roles:
             notes.append(f"No {role} is used, as {table.name} lacks {listed(options.named[role])}.")
-    return Outline(layout, roles, {} if outcomes is None else outcome_roles(outcomes, columns, roles), notes)
+    if layout != "long":
+        _check_ignored(columns, [table, outcomes])
+    left_out, remarks = vetting.leave_out(table, roles, columns)
+    if "time" not in roles:
+        refuse_newest_first(table, roles)
+    has_events = _has_events(table, roles, layout, options.earlier, outcomes_apart=outcomes is not None)
+    notes += remarks + [events.NOTE] * has_events
+    if layout == "wide" and outcomes is None:
+        notes += vetting.question(table, roles, columns, _first_outcomes(table, roles))
+    apart = {} if outcomes is None else outcome_roles(outcomes, columns, roles)
+    return Outline(layout, roles, apart, notes, [*columns.left_out, *left_out], has_events)
 
 
 def guess_schema(
@@ -67,11 +82,16 @@ def guess_schema(
     layout, roles, keeper = outline.layout, dict(outline.roles), options.keeper()
     keys = keying.read_keys(table, roles, keeper)
     clock = keeper.clock(keys, table.sampled())
+    issued, clock = _issued(outline, keys, clock, options, resuming=resuming)
     keys = keying.with_origins(keys, table, roles, clock)
     notes = [f"Origins are time minus {n!r}, in units of {clock.unit}." for n in roles.get("horizon", [])]
+    if issued not in (None, issuing.STEP) and layout != "outcomes" and "origin" not in keys.columns:
+        notes.append(issuing.note_on(str(issued)))
     experts, remarks = _experts(table, roles, options.columns)
+    if layout == "long":
+        _check_ignored(options.columns, [table, outcomes], roles["expert"][0])
     notes += outline.notes + remarks
-    shortest = options.earlier.shortest if options.earlier else None
+    shortest = carried_shortest(options.earlier, clock)
     if layout != "outcomes":
         shortest = shortest_horizon(keys, clock, shortest)
     kind, apart, known = _kind(table, roles, layout), None, None
@@ -86,15 +106,73 @@ def guess_schema(
         ids = [keys["series"], *(known.frame.select(present(known.frame, "series")) if known else [])]
         if typed := [one.head(_TYPED_ROWS).unique() for one in ids if one.dtype == pl.String]:
             notes += _lookalikes("series", pl.concat(typed))
-    clock, header = replace(clock, dayfirst=keeper.dayfirst), _header(table, roles, keys)
+    clock, header = keeper.spelled(clock), _header(table, roles, keys)
     schema = Schema(clock, options.named, experts, shortest, layout, kind, header, apart, notes)
-    return schema, Parsed(keys, known)
+    left_out = list(dict.fromkeys(outline.left_out))
+    return replace(schema, issued=issued, events=outline.events, left_out=left_out), Parsed(keys, known)
 
 
 def noting_no_outcomes(schema: Schema, outcomes: Table) -> Schema:
     """The schema of a table none of whose rows found an outcome in the second table."""
     note = f"No time in {outcomes.name} matches a forecast's, so nothing is learned."
     return replace(schema, notes=[*schema.notes, note])
+
+
+def _check_ignored(columns: Columns, tables: list[Table | None], experts: str | None = None) -> None:
+    """Refuse a name to ignore that is no column, nor in the column of `experts`, unless it is remembered."""
+    if "ignore" in columns.optional or not columns.named("ignore"):
+        return
+    table, *_ = given = [table for table in tables if table is not None]
+    names = [name for one in given for name in one.frame.columns]
+    names += sorted(values.distinct_names(table, experts)) if experts else []
+    finder = Finder(names)
+    for name in columns.named("ignore"):
+        if not finder.fitting(name):
+            raise InputError(
+                f"{table.name} has no column{' or expert' * bool(experts)} {quoted(name)} for "
+                f"{option('ignore')}; it has {listed(names)}"
+            )
+
+
+def _first_outcomes(table: Table, roles: Roles) -> pl.Series | None:
+    if "outcome" not in roles or "category" in roles:
+        return None
+    return values.numbers(table.first(HEAD_ROWS), roles["outcome"][0])
+
+
+def _has_events(
+    table: Table, roles: Roles, layout: Layout, earlier: Schema | None, *, outcomes_apart: bool
+) -> bool:
+    if earlier is None or earlier.issued is None:
+        return not outcomes_apart and events.holds_events(table, roles)
+    if earlier.events and (layout != "wide" or outcomes_apart):
+        raise InputError(
+            "several events share a time here, so each outcome must come in a row with its forecasts"
+        )
+    return earlier.events
+
+
+def _issued(
+    outline: Outline, keys: pl.DataFrame, clock: Clock, options: Options, *, resuming: bool
+) -> tuple[str | None, Clock]:
+    """`Schema.issued`, and the clock that suits it."""
+    saved = options.earlier.issued if options.earlier else None
+    has_origins = bool(outline.roles.keys() & {"origin", "horizon"})
+    issued = saved if options.issued is None else issuing.period_named(options.issued, clock)
+    if saved is not None and issued != saved:
+        raise InputError(
+            f"the saved state takes forecasts as issued every {saved}, not every {issued}: "
+            "leave out issued= (--issued), or start a new state"
+        )
+    if saved is not None or outline.layout == "outcomes":
+        return issued, clock
+    if has_origins and issued not in (None, issuing.STEP):
+        raise InputError("the table says when its forecasts were issued: leave out issued= (--issued)")
+    if issued is None:
+        issued = issuing.STEP if has_origins else issuing.usual_period(keys["time"], clock, resuming=resuming)
+    if issued != issuing.STEP and options.unit is None:
+        clock = issuing.with_recurring_horizons(clock, keys["time"], issued)
+    return issued, clock
 
 
 def _layout(picker: Picker, columns: Columns, outcomes_apart: bool, resuming: bool) -> Layout:
@@ -135,7 +213,8 @@ def _experts(table: Table, roles: Roles, columns: Columns) -> tuple[list[str], l
     known, notes = list(columns.familiar), []
     if "expert" in roles:
         found = values.distinct_names(table, roles["expert"][0])
-        names = roles["experts"] = choose_named_experts(table, found, columns.named("experts"))
+        names = choose_named_experts(table, found, columns.named("experts"), columns.named("ignore"))
+        roles["experts"] = names
         if "combined" in found and "combined" not in names:
             notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
         notes += _lookalikes("experts", pl.Series(names, dtype=pl.String))

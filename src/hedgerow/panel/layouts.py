@@ -9,7 +9,9 @@ import polars as pl
 from hedgerow.panel import keys as keying
 from hedgerow.panel import nixtla
 from hedgerow.panel.completion import completed
+from hedgerow.panel.events import with_events
 from hedgerow.panel.intake import Answers, Finish, Intake
+from hedgerow.panel.issuing import STEP, with_issue_times
 from hedgerow.panel.long import gather
 from hedgerow.panel.outcomes import Outcomes, attach, distinct_outcomes, read_outcomes
 from hedgerow.panel.panel import Panel
@@ -46,6 +48,8 @@ def read_with(schema: Schema, table: Table, outcomes: Table | None, parsed: Pars
     if schema.layout == "outcomes":
         panels, finish = _only_outcomes(schema, table, keys)
     else:
+        keys = with_issue_times(keys, table, schema.table.roles, schema.clock, schema.issued or STEP)
+        keys = with_events(keys, table, schema.table.roles) if schema.events else keys
         y = keying.read_outcome(table, schema.table, keys)
         keys = keys.with_columns(y, *keying.read_facts(table, schema.table.roles))
         panels, finish = (_long if schema.layout == "long" else _wide)(schema, table, keys)

@@ -1,5 +1,6 @@
 """Long tables: one row per expert and forecast. They stay sparse."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,17 +10,27 @@ from hedgerow.errors import InputError
 from hedgerow.files.loaded import among_rows, listed, quoted
 from hedgerow.panel import values
 from hedgerow.panel.clock import Clock
-from hedgerow.panel.columns import ROW_FACTS, Roles, option
+from hedgerow.panel.columns import ROW_FACTS, Finder, Roles, is_pattern, matching, option
 from hedgerow.panel.keys import event_key, panel_of, refuse_conflict, share_outcome
 from hedgerow.panel.panel import Kind, Panel, present
 from hedgerow.panel.table import Table, first_true
 
 
-def choose_named_experts(table: Table, found: set[str], wanted: list[str]) -> list[str]:
-    """In order of name: the `wanted` experts, or else all who were `found` but for earlier output."""
-    if unknown := [name for name in wanted if name not in found]:
+def choose_named_experts(
+    table: Table, found: set[str], wanted: list[str], unwanted: Sequence[str] = ()
+) -> list[str]:
+    """In order of name: the `wanted` experts, or else all but earlier output; less the `unwanted`."""
+    if not (wanted or unwanted):
+        return sorted(found - {"combined"} or found)
+    finder = Finder(found)
+    if unknown := [name for name in wanted if not (is_pattern(name) or finder.matches(name))]:
         raise InputError(f"{table.name} has no expert {quoted(unknown[0])}; it has {listed(sorted(found))}")
-    return sorted(set(wanted) or found - {"combined"} or found)
+    chosen = set(matching(wanted, sorted(found), "experts")) or found
+    if "combined" not in wanted:
+        chosen = chosen - {"combined"} or chosen
+    if not (kept := chosen - {name for pattern in unwanted for name in finder.fitting(pattern)}):
+        raise InputError(f"{option('ignore')} leaves none of the experts of {table.name}")
+    return sorted(kept)
 
 
 def gather(

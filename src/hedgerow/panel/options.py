@@ -10,6 +10,7 @@ from hedgerow.panel.schema import Schema
 from hedgerow.panel.times import Timekeeper
 
 _KNOWN = {*NAMED_ROLES, "experts", "by", "outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
+_KNOWN |= {"issued"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Options:
         files: How to open files.
         unit: The unit of horizons, such as "month" or "15 minutes". Inferred if None.
         dayfirst: Whether 01/02/2024 is in February. Needed only if no date settles it.
+        issued: How often forecasts without an origin are issued. Inferred if None.
     """
 
     columns: Columns
@@ -30,6 +32,7 @@ class Options:
     unit: str | int | None
     dayfirst: bool | None
     earlier: Schema | None
+    issued: str | int | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], earlier: Schema | None = None) -> "Options":
@@ -42,9 +45,11 @@ class Options:
             named | {role: as_names(given.get(role)) for role in ("experts", "by")},
             optional=[role for role, names in remembered.items() if named[role] == names],
             familiar=earlier.experts if earlier else [],
+            left_out=earlier.left_out if earlier else [],
         )
         files = Reading(None, given.get("sheet"), given.get("decimal"), given.get("encoding"), columns.is_id)
-        return cls(columns, named, files, given.get("unit"), given.get("dayfirst"), earlier)
+        unit, dayfirst, issued = map(given.get, ("unit", "dayfirst", "issued"))
+        return cls(columns, named, files, unit, dayfirst, earlier, issued)
 
     def keeper(self) -> Timekeeper:
         """A fresh reader of times."""

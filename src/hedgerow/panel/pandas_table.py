@@ -1,7 +1,7 @@
 """pandas tables, whose index may hold keys and whose NumPy columns need no copy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,9 @@ class PandasTable(Table):
 
     def index_names(self) -> list[str]:
         return list(self.levels)
+
+    def first(self, rows: int) -> Table:
+        return replace(self, frame=self.frame.head(rows), original=self.original.iloc[:rows])
 
     def native(self, frame: pl.DataFrame) -> NativeTable:
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame}, copy=False)

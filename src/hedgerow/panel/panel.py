@@ -24,17 +24,17 @@ def present(frame: pl.DataFrame, *names: str) -> list[str]:
 
 def outcome_key(frame: pl.DataFrame, kind: str) -> list[str]:
     """The columns that say which outcome a row is about."""
-    return present(frame, "series", "time", *["level"] * (kind == "classes"))
+    return present(frame, "series", "time", "event", *["level"] * (kind == "classes"))
 
 
 def forecast_key(frame: pl.DataFrame) -> list[str]:
     """The columns that the levels or classes of one forecast share."""
-    return present(frame, "series", "origin", "time")
+    return present(frame, "series", "origin", "time", "event")
 
 
 def row_key(frame: pl.DataFrame) -> list[str]:
     """The columns in which no two rows agree, in the order of issue."""
-    return present(frame, "origin", "time", "series", "level")
+    return present(frame, "origin", "time", "series", "event", "level")
 
 
 def issue_column(frame: pl.DataFrame) -> str:
@@ -56,7 +56,8 @@ class Panel:
             integers; only with `by`), `y` (Float64, the latest value known, null or NaN if there is none;
             for classes 1 or 0) and, if outcomes have release dates, `released` (when `y` was first
             known, in ticks; null if as soon as its time came). With those roles, also `scale` (positive)
-            and `weight` (not negative), both finite Float64.
+            and `weight` (not negative), both finite Float64. In a table of events, `event` (Int64)
+            numbers the rows that share a series and a time.
         experts: The experts' names.
         wide: One Float64 or Float32 column per expert, row for row with `keys`; null or NaN is absent.
         long: Instead of `wide`: `row` (into `keys`), `expert` (into `experts`) and `value`, no pair twice.

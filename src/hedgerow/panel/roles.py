@@ -9,7 +9,17 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing, parse_numbers
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel import values
-from hedgerow.panel.columns import DEFAULT_NAMES, ROW_FACTS, Columns, Picker, Roles, fold, option
+from hedgerow.panel.columns import (
+    DEFAULT_NAMES,
+    ROW_FACTS,
+    Columns,
+    Picker,
+    Roles,
+    fold,
+    is_pattern,
+    matching,
+    option,
+)
 from hedgerow.panel.dates import looks_like_dates
 from hedgerow.panel.table import Table
 
@@ -25,11 +35,12 @@ _AMOUNT = r"^\W*\d[\d\s.,']*(\W*|\s\w{1,4})$"  # a number, perhaps with a sign o
 def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Picker:
     """Give every role but the experts of a wide table: first as the user says, then by default names."""
     picker = Picker(table)
-    for role in (*DEFAULT_NAMES, "ignore"):
+    for role in DEFAULT_NAMES:
         names = columns.named(role)
-        if outcomes_apart and role in ("outcome", "as_of", "ignore"):
+        if outcomes_apart and role in ("outcome", "as_of"):
             names = [name for name in names if picker.matches(name)]
-        picker.give("ignored" if role == "ignore" else role, [picker.resolve(role, n) for n in names])
+        picker.give(role, [picker.resolve(role, name) for name in names])
+    ignore_named(picker, columns)
     chosen = {name for expert in columns.named("experts") for name in picker.matches(expert)}
 
     def candidates(role: str) -> list[str]:
@@ -59,6 +70,21 @@ def assign_roles(table: Table, columns: Columns, *, outcomes_apart: bool) -> Pic
     return picker
 
 
+def ignore_named(picker: Picker, columns: Columns) -> None:
+    """Ignore the columns that the user says to. A pattern spares those that are named for a role."""
+    for name in columns.named("ignore"):
+        found = picker.matches(name)
+        if not found and is_pattern(name):
+            claimed = {
+                "horizon",
+                *(n for role in DEFAULT_NAMES for n in columns.named(role) or DEFAULT_NAMES[role]),
+            }
+            claimed.update(n for role in (*ROW_FACTS, "by", "experts") for n in columns.named(role))
+            spared = set(map(fold, claimed))
+            found = [column for column in picker.fitting(name) if fold(column) not in spared]
+        picker.give("ignored", [column for column in found if column not in picker.roles.get("ignored", [])])
+
+
 def choose_facts(picker: Picker, columns: Columns) -> None:
     """Give the scale, weight and context their columns, which may be keys too, but never what is forecast."""
     reserved = {name: role for role in ("forecast", "expert") for name in picker.roles.get(role, [])}
@@ -83,7 +109,7 @@ def choose_horizon(picker: Picker) -> None:
 def outcome_roles(table: Table, columns: Columns, forecasts: Roles) -> Roles:
     """Find the columns of a table of outcomes: named as the user says, as in the forecasts, or by default."""
     picker = Picker(table)
-    picker.give("ignored", [found for name in columns.named("ignore") for found in picker.matches(name)])
+    ignore_named(picker, columns)
     picker.give("as_of", [picker.resolve("as_of", name) for name in columns.named("as_of")])
     for role in ("outcome", "time", "series", "category", "as_of"):
         if role == "category" and role not in forecasts:
@@ -111,14 +137,14 @@ def without_absent(columns: Columns, tables: list[Table]) -> Columns:
     kept = dict(columns.given)
     for role in columns.optional:
         found = [name for name in columns.named(role) if any(picker.matches(name) for picker in pickers)]
-        if not found or role == "ignore":
+        if not found and role != "ignore":
             kept[role] = found
     return replace(columns, given=kept)
 
 
 def without_forecast_roles(table: Table, columns: Columns) -> Columns:
     """A daily job passes the same names every day, even when its table holds nothing but outcomes."""
-    matches = Picker(table).matches
+    matches = Picker(table).fitting
     absent: Roles = {
         role: []
         for role in ("origin", "experts", "expert", "forecast", "quantile", "by", "ignore", *ROW_FACTS)
@@ -134,17 +160,18 @@ def without_forecast_roles(table: Table, columns: Columns) -> Columns:
 
 def dated_columns(picker: Picker) -> list[str]:
     """Free columns that hold dates."""
-    frame = picker.table.frame
-    return [name for name in picker.free() if looks_like_dates(frame.get_column(name))]
+    return [name for name in picker.free() if looks_like_dates(picker.table.column(name))]
 
 
 def choose_experts(picker: Picker, columns: Columns) -> None:
     """In a wide table, every free column of numbers is an expert, unless it only keeps the books."""
     if named := columns.named("experts"):
-        picker.give("experts", [picker.resolve("experts", name) for name in named])
+        picker.give("experts", [found for name in named for found in _named_experts(picker, name)])
     else:
-        frame, familiar = picker.table.frame, set(map(fold, columns.familiar))
-        found = [n for n in picker.free() if fold(n) in familiar or _is_expert(picker, frame.get_column(n))]
+        familiar = set(map(fold, columns.familiar))
+        found = [
+            n for n in picker.free() if fold(n) in familiar or _is_expert(picker, picker.table.column(n))
+        ]
         picker.give("experts", found)
     if len(set(map(str.strip, picker.roles.get("experts", [])))) < len(picker.roles.get("experts", [])):
         raise InputError(f"{picker.table.name} has two experts whose names differ only by spaces")
@@ -157,6 +184,18 @@ def notes_on_ignored(picker: Picker) -> list[str]:
     if not dated:
         return []
     return [f"Dates in {listed(dated)} are not used. If they are times of issue, pass {option('origin')}."]
+
+
+def _named_experts(picker: Picker, name: str) -> list[str]:
+    """A pattern takes only columns of numbers that have no other role, and are not earlier output."""
+    if picker.matches(name) or not is_pattern(name):
+        return [picker.resolve("experts", name)]
+    usable = [
+        n
+        for n in picker.free()
+        if holds_numbers(picker.table.column(n)) and not OUR_OUTPUT.fullmatch(fold(n))
+    ]
+    return matching([name], usable, "experts")
 
 
 def _counters(picker: Picker) -> list[str]:
@@ -201,7 +240,7 @@ def _holds_classes(picker: Picker, name: str) -> bool:
     """A column called class may be a product's. It is a forecast's if probabilities are spread over it."""
     frame = picker.table.frame
     event = [key for role in ("series", "origin", "time", "expert") for key in picker.roles.get(role, [])]
-    columns = (frame.get_column(other) for other in picker.roles.get("forecast") or picker.free())
+    columns = (picker.table.column(other) for other in picker.roles.get("forecast") or picker.free())
     shares = [c for c in columns if c.dtype.is_float() and c.drop_nans().count()][:20]
     if not shares:
         return fold(name) == "class" and not any(
@@ -250,7 +289,7 @@ def _is_expert(picker: Picker, column: pl.Series) -> bool:
 def _counts_rows(picker: Picker, column: pl.Series) -> bool:
     """Whether this is the first column and just numbers the rows, while the outcome does not."""
     frame, outcome = picker.table.frame, picker.one("outcome")
-    if frame.get_column_index(column.name) or len(column) < 3 or column[0] not in (0, 1):
+    if frame.to_series().name != column.name or len(column) < 3 or column[0] not in (0, 1):
         return False
     if column.has_nulls() or not (column == picker.table.row_numbers() + column[0]).all():
         return False

@@ -29,13 +29,17 @@ class Header:
 
 @dataclass(frozen=True)
 class Schema:
-    """How to read a table. Its first four fields accumulate from one table to the next.
+    """How to read a table. The attributes before `layout` carry over from one table to the next.
 
     Attributes:
         clock: What times mean.
         named: The columns that the user named, by role. Experts are left out, since they come and go.
         experts: Every expert so far, in the spelling in which each was first met.
         shortest: The shortest horizon so far, which rows without an origin get. None if no table had origins.
+        issued: How often forecasts without an origin are issued: "step", or a period such as "day". None
+            until a table has held forecasts.
+        events: Whether rows that share a series and a time are separate events.
+        left_out: Every column of numbers so far that was judged to be no forecast.
         layout: A column for each expert, a row for each, outcomes alone, or hubverse model output.
         kind: What the main panel forecasts.
         table: The table's own columns.
@@ -52,6 +56,9 @@ class Schema:
     table: Header = field(default_factory=Header)
     outcomes: Header | None = None
     notes: list[str] = field(default_factory=list)
+    issued: str | None = "step"
+    events: bool = False
+    left_out: list[str] = field(default_factory=list)
 
     @property
     def roles(self) -> Roles:
@@ -69,13 +76,16 @@ class Schema:
         headers = {key: Header(**saved[key]) for key in ("table", "outcomes") if saved.get(key) is not None}
         fields: dict[str, Any] = {**saved, **headers, "clock": Clock.from_json(saved.get("clock", {}))}
         schema = cls(**fields)
-        lists = [schema.experts, schema.notes, *(header.classes or [] for header in headers.values())]
+        lists = [schema.experts, schema.notes, schema.left_out]
+        lists += [*(header.classes or [] for header in headers.values())]
         for roles in (schema.named, *(header.roles for header in headers.values())):
             lists += dict.values(roles)
         if not (
             all(isinstance(names, list) and all(isinstance(n, str) for n in names) for names in lists)
             and schema.named.keys() <= set(NAMED_ROLES)
             and isinstance(schema.shortest, int | None)
+            and isinstance(schema.issued, str | None)
+            and isinstance(schema.events, bool)
             and schema.layout in get_args(Layout)
             and schema.kind in get_args(Kind)
         ):
@@ -88,6 +98,14 @@ def respelled(names: list[str], known: list[str]) -> list[str]:
     familiar, given = set(known), set(names)
     absent = {fold(name): name for name in known if name not in given}
     return [name if name in familiar else absent.pop(fold(name), name) for name in names]
+
+
+def carried_shortest(earlier: Schema | None, clock: Clock) -> int | None:
+    """An earlier schema's shortest horizon, in the unit of a clock that may since have been settled."""
+    if earlier is None or earlier.shortest is None or earlier.clock.unit == clock.unit:
+        return earlier.shortest if earlier else None
+    time = pl.Series([earlier.clock.seen[0][0]])
+    return int(clock.horizon(earlier.clock.shift(time, -earlier.shortest), time).item())
 
 
 def shortest_horizon(keys: pl.DataFrame, clock: Clock, earlier: int | None) -> int | None:

@@ -11,10 +11,11 @@ import polars as pl
 
 from hedgerow.arrays import Floats, Ints
 from hedgerow.errors import InputError
-from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, check_size, frame_of, quoted
+from hedgerow.files.loaded import Loaded, Place, Reading, among_rows, check_size, frame_of, inert, quoted
 from hedgerow.panel.units import sampled_rows
 
 NativeTable: TypeAlias = Any  # a table of the kind that the user gave: pandas, Polars, Arrow and so on
+HEAD_ROWS = 2000  # what columns hold is judged by this many rows
 
 
 def first_true(mask: pl.Series) -> int:
@@ -65,7 +66,7 @@ class Table:
         """Raise for the first cell that `bad` marks, if any, quoting it before `problem`."""
         if bad.any():
             row = first_true(bad)
-            value = self.frame[column].slice(row, 1)
+            value = self.column(column).slice(row, 1)
             shown = value.cast(pl.String).item() if value.dtype.is_temporal() else value.to_list()[0]
             said = "an empty cell" if shown is None else quoted(shown)
             raise InputError(f"{self.cell(row, column)}: {said} {problem}")
@@ -73,6 +74,14 @@ class Table:
     def subset(self, rows: pl.Series) -> "Table":
         """Some rows, for reading only: `extended` and `reduced` do not apply to them."""
         return replace(self, frame=self.frame[rows], place=partial(among_rows, self.place, rows))
+
+    def column(self, name: str) -> pl.Series:
+        """A column that is safe to compute with, whatever its name."""
+        return inert(self.frame.get_column(name))
+
+    def first(self, rows: int) -> "Table":
+        """The table, cut off after this many rows."""
+        return replace(self, frame=self.frame.head(rows))
 
     def native(self, frame: pl.DataFrame) -> NativeTable:
         """A Polars table as the input's kind."""
@@ -97,6 +106,12 @@ class _OtherTable(Table):
     """An Arrow table, or whatever else Narwhals knows."""
 
     original: NativeTable
+
+    def first(self, rows: int) -> Table:
+        import narwhals as nw
+
+        original = nw.from_native(self.original, eager_only=True).head(rows).to_native()
+        return replace(self, frame=self.frame.head(rows), original=original)
 
     def native(self, frame: pl.DataFrame) -> NativeTable:
         import narwhals as nw

@@ -11,9 +11,9 @@ from hedgerow.errors import InputError
 from hedgerow.files.cells import blank_missing
 from hedgerow.panel.clock import OFFSETS, Clock, ClockKind, parse_unit
 from hedgerow.panel.columns import fold
-from hedgerow.panel.dates import numbers_as_dates, parse_dates, parse_iso
+from hedgerow.panel.dates import numbers_as_dates, parse_dates, parse_iso, periods_a_year
 from hedgerow.panel.table import Table, first_true
-from hedgerow.panel.units import with_offset, with_unit
+from hedgerow.panel.units import with_calendar, with_offset, with_unit
 
 _KINDS = {"rows": "no time column", "integers": "integer times", "instants": "dates"}
 _TICK_LIMIT = 2**61  # differences of ticks must not overflow
@@ -38,6 +38,7 @@ class Timekeeper:
         self._clock = saved
         self._unit = unit
         self.dayfirst = saved.dayfirst if dayfirst is None and saved else dayfirst
+        self.periods = saved.periods if saved else None
 
     def read(self, table: Table, names: Mapping[str, str]) -> dict[str, pl.Series]:
         """Ticks for each role in `names`. Without a time column, times are row numbers."""
@@ -66,20 +67,25 @@ class Timekeeper:
     def clock(self, keys: pl.DataFrame, sampled: Ints, declared: str | None = None) -> Clock:
         """The saved clock, or one whose unit is the user's, the `declared` one, or the `sampled` rows'."""
         assert self._clock is not None
-        clock = replace(self._clock, dayfirst=self.dayfirst)
-        unit = self._unit if self.knows_unit or clock.kind != "instants" else declared
+        clock, is_open = self.spelled(self._clock), self._saved is None or bool(self._saved.seen)
+        unit = declared if self._unit is None and is_open and clock.kind == "instants" else self._unit
         if unit is not None:
             base, count = parse_unit(unit, clock.kind)
-            clock = replace(clock, base=base, count=count)
+            clock = replace(clock, base=base, count=count, seen=())
         if self._saved is None:
             clock = with_offset(clock, keys["time"])
-            return with_unit(clock, keys, sampled) if unit is None else clock
-        if clock.unit != self._saved.unit:
+        if is_open and unit is None:
+            clock = with_unit(clock, keys, sampled)
+        if self._saved is not None and not is_open and clock.unit != self._saved.unit:
             raise InputError(
                 f"the saved state's unit is {self._saved.unit}, not {clock.unit}: "
                 "leave out unit= (--unit), or start a new state"
             )
-        return clock
+        return with_calendar(clock, keys, is_new=is_open)
+
+    def spelled(self, clock: Clock) -> Clock:
+        """The clock, with what the columns read so far have shown of how dates are written."""
+        return replace(clock, dayfirst=self.dayfirst, periods=self.periods)
 
     def _agree(self, kind: ClockKind, has: str, zone: str | None = None) -> None:
         if self._clock is None:
@@ -92,7 +98,7 @@ class Timekeeper:
 
     def _typed(self, table: Table, name: str) -> pl.Series:
         """The column as numbers, a temporal type, or text that has yet to be parsed."""
-        column = table.frame[name]
+        column = table.column(name)
         if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
         if column.dtype == pl.String:
@@ -134,7 +140,8 @@ class Timekeeper:
         if not texts:
             return {}
         distinct = pl.concat(texts.values()).drop_nulls().unique(maintain_order=True)
-        parsed = parse_dates(distinct)
+        self.periods = self.periods or periods_a_year(distinct)
+        parsed = parse_dates(distinct, self.periods)
 
         def refuse(bad: pl.Series, problem: str) -> None:
             if bad.any():

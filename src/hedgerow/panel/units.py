@@ -6,9 +6,12 @@ import numpy as np
 import polars as pl
 
 from hedgerow.arrays import Ints
+from hedgerow.panel import calendars
+from hedgerow.panel.calendars import BUSINESS_DAY, HALF_MONTH
 from hedgerow.panel.clock import DAY, HOUR, MICROSECONDS, MINUTE, MONTHS, Clock
 
 SAMPLE = 20_000  # a common divisor of this many steps is that of them all, short of a conspiracy
+_REMEMBERED = 64  # pairs of time and origin, while they do not show the unit
 MEAN_MONTH = 30.436875 * DAY
 
 
@@ -21,18 +24,74 @@ def with_offset(clock: Clock, time: pl.Series) -> Clock:
 
 
 def with_unit(clock: Clock, keys: pl.DataFrame, sampled: Ints) -> Clock:
-    """The clock whose unit is the step between times, or the only horizon if that is finer."""
-    has_origin = "origin" in keys.columns
-    if clock.counts_rows or (clock.kind == "integers" and has_origin):
-        return clock
-    keys = keys[sampled]
+    """The clock whose unit is the step between times, or the only horizon if that is finer.
+
+    What the clock has `seen` counts too. It keeps that until the times have shown their step.
+    """
+    if clock.counts_rows or (clock.kind == "integers" and "origin" in keys.columns):
+        return replace(clock, seen=())
+    few = keys[sampled]
+    if clock.seen:
+        seen = pl.DataFrame(clock.seen, {"time": pl.Int64, "origin": pl.Int64}, orient="row")
+        seen = seen if seen["origin"].count() else seen.drop("origin")
+        few, keys = (pl.concat([frame, seen], how="diagonal") for frame in (few, keys))
+    clock = _with_even_unit(clock, few)
+    if clock.base in ("day", "week") and (uneven := _uneven_unit(clock, few, keys)):
+        clock = replace(clock, base=uneven)
+    if _is_shown(clock, few):
+        return replace(clock, seen=())
+    pairs = few.select("time", origin="origin" if "origin" in few.columns else None)
+    return replace(clock, seen=tuple(pairs.unique().sort("time", "origin").head(_REMEMBERED).rows()))
+
+
+def with_calendar(clock: Clock, keys: pl.DataFrame, *, is_new: bool) -> Clock:
+    """The clock with the holidays that these rows skip; and if it `is_new`, with their days of the month."""
+    if clock.base == BUSINESS_DAY and "origin" in keys.columns and keys.height:
+        return replace(clock, holidays=calendars.holidays_among(_days(clock, keys), clock.holidays))
+    if clock.base == HALF_MONTH and is_new:
+        return replace(clock, halves=calendars.halves_of(_days(clock, keys.select("time"))) or clock.halves)
+    return clock
+
+
+def _days(clock: Clock, keys: pl.DataFrame) -> Ints:
+    """The dates of all times and origins, sorted and distinct."""
+    ticks = pl.concat([keys[name].unique() for name in ("time", "origin") if name in keys.columns])
+    return np.unique(clock.days(ticks.drop_nulls()))
+
+
+def _uneven_unit(clock: Clock, few: pl.DataFrame, keys: pl.DataFrame) -> str | None:
+    """The calendar that times a whole number of days apart follow. Every row is asked only if a few agree."""
+    days = _days(clock, few)
+    if len(days) > 2 and (np.diff(days) % 7).any() and calendars.halves_of(_days(clock, few.select("time"))):
+        return HALF_MONTH
+    if (
+        clock.base == "day"
+        and calendars.skips_weekends(days)
+        and calendars.skips_weekends(_days(clock, keys))
+    ):
+        return BUSINESS_DAY
+    return None
+
+
+def _is_shown(clock: Clock, keys: pl.DataFrame) -> bool:
+    """One time shows no step. Nor do two that may be half-months, or weekdays that reach no weekend."""
+    if keys["time"].n_unique() < 2:
+        return False
+    if clock.base not in ("day", "week"):
+        return True
+    days = _days(clock, keys)
+    within_week = days[-1] - days[0] + calendars.weekday(days)[0] < 5
+    return not (within_week or (len(days) == 2 and calendars.halves_of(days)))
+
+
+def _with_even_unit(clock: Clock, keys: pl.DataFrame) -> Clock:
     time = keys["time"].to_numpy() + clock.offset
     starts, ends = _steps(time, keys.get_column("series", default=None))
     if clock.kind == "integers":
         return replace(clock, count=max(int(np.gcd.reduce(ends - starts)), 1))
     slack = HOUR if clock.zone else 0
     units = [_unit(starts, ends, slack)] if len(starts) else []
-    if has_origin:
+    if "origin" in keys.columns:
         pairs = keys.select("origin", "time").drop_nulls().to_numpy() + clock.offset
         units += _unit_of_lead(pairs[pairs[:, 0] != pairs[:, 1]], slack, alone=not units)
     base, count = min(units or [_alignment(time)], key=_length)

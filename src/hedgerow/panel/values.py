@@ -15,7 +15,7 @@ _JOINT = " / "
 
 def numbers(table: Table, name: str, advice: str = "") -> pl.Series:
     """A column as Float64 or Float32. Booleans are 0 and 1."""
-    column = table.frame.get_column(name)
+    column = table.column(name)
     dtype = column.dtype
     if dtype in (pl.Float64, pl.Float32):
         return column
@@ -45,7 +45,7 @@ def forecasts(table: Table, name: str) -> pl.Series:
 
 def labels(table: Table, name: str) -> pl.Series:
     """A column as text or integers, spelled the same whichever type carried it."""
-    column = table.frame.get_column(name)
+    column = table.column(name)
     dtype = column.dtype
     if dtype == pl.String or dtype.is_integer():
         return column
@@ -73,7 +73,7 @@ def amounts(table: Table, name: str, role: str) -> pl.Series:
 
 def context(table: Table, name: str) -> pl.Series:
     """A column of context: numbers and truth values as Float64, anything else as text."""
-    dtype = table.frame[name].dtype
+    dtype = table.column(name).dtype
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         return labels(table, name)
     column = numbers(table, name).cast(pl.Float64).fill_nan(None)
@@ -123,9 +123,9 @@ def check_probabilities(table: Table, name: str, column: pl.Series) -> None:
 
 def holds_words(table: Table, name: str) -> bool:
     """Whether a column is text in which no cell is a number or a truth value."""
-    if table.frame[name].dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if table.column(name).dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    text = blank_missing(table.frame[name].cast(pl.String)).drop_nulls().str.to_lowercase()
+    text = blank_missing(table.column(name).cast(pl.String)).drop_nulls().str.to_lowercase()
     return len(text) > 0 and not (parse_numbers(text, None).count() or text.is_in(list(_TRUTHS)).all())
 
 
