@@ -59,7 +59,7 @@ def test_json_holds_the_same_facts(run):
     assert data["weights"] == {"a": 1.0}
 
 
-@pytest.mark.parametrize("text", ["time,y,a\n1,,3\n", "time,y,a,b\n1,2,,\n2,3,,\n", "y,a,b\n0,0,0\n0,0,0\n"])
+@pytest.mark.parametrize("text", ["time,y,a\n1,,3\n", "time,y,a,b\n1,2,,\n2,,,4\n", "y,a,b\n0,0,0\n0,0,0\n"])
 def test_tables_with_nothing_to_tell_still_give_a_summary(run, text):
     Path("thin.csv").write_text(text)
     assert strict_json(run("combine thin.csv --json --levels 90")[1])["rows"] == text.count("\n") - 1
@@ -71,6 +71,7 @@ def test_tables_with_nothing_to_tell_still_give_a_summary(run, text):
     ("text", "options", "message"),
     [
         ("time,a,b\n1,2,3\n", "", "no outcome column"),
+        ("time,y,a,b\n1,2,,\n2,3,,\n", "", "every forecast in bad.csv is empty"),
         (GOOD + "2,11,11,15\n", "", "line 5 of bad.csv is a duplicate of line 3"),
         (GOOD + "4,1,inf,2\n", "", "line 5 of bad.csv, column 'a'"),
         (GOOD + "4,1,2,1e200\n", "", "line 5 of bad.csv, column 'b'"),

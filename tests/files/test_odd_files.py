@@ -143,7 +143,7 @@ def test_any_spelling_is_read_right_or_called_ambiguous(
     ]
     (tmp_path / "f.csv").write_text(title + "\r\n".join(map(marks[0].join, rows)), encoding="utf-8")
     try:
-        intake = read(tmp_path / "f.csv", {})
+        intake = read(tmp_path / "f.csv", {}, resuming=True)
     except InputError as error:
         if "could have" not in str(error):
             raise

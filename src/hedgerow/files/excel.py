@@ -69,7 +69,7 @@ def write_excel(frame: pl.DataFrame, file: BinaryIO) -> None:
             f"{frame.height:,} and {frame.width:,}: write Parquet or CSV"
         )
     for column in frame:
-        is_long = column.dtype == pl.String and (column.str.len_chars() > MAX_CHARACTERS).any()
+        is_long = column.dtype == pl.String and (inert(column).str.len_chars() > MAX_CHARACTERS).any()
         if is_long or len(column.name) > MAX_CHARACTERS:
             raise InputError(f"column {quoted(column.name)} has text too long for an Excel cell")
     # Polars makes an Excel table, which XlsxWriter drops whole if two headings differ only in case.

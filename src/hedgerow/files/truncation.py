@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 _LINES = 20
+_SMALL = 50  # smaller numbers may well fall to a fifth
 _CHARACTERS = 1 << 24
 _WHOLE_PART = re.compile(r"\s*-?(\d+)([.,]\d+)?\s*")
 
@@ -26,7 +27,7 @@ def _lacks_digits(before: list[list[str]], last: list[str]) -> bool:
         return False
     sizes = [[_size(row[at]) for row in (*before, last)] for at in (len(last) - 2, len(last) - 1)]
     (*beside, neighbour), (*above, own) = sizes
-    return 0 < 5 * own < min(above) and 2 * neighbour >= min(beside)
+    return own > 0 and min(above) > max(5 * own, _SMALL) and 2 * neighbour >= min(beside)
 
 
 def _size(cell: str) -> float:

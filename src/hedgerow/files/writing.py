@@ -12,7 +12,7 @@ from hedgerow.errors import InputError, require
 from hedgerow.files.cells import FORMULA
 from hedgerow.files.excel import write_excel
 from hedgerow.files.formats import EXTENSIONS, format_of
-from hedgerow.files.loaded import POLARS_ERRORS, quoted
+from hedgerow.files.loaded import POLARS_ERRORS, inert, quoted
 from hedgerow.storage import FilePath, replacing
 
 _NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
@@ -77,10 +77,10 @@ def _write(frame: pl.DataFrame, file: BinaryIO, kind: str) -> None:
     elif kind == "jsonl":
         frame.write_ndjson(file)
     elif kind == "excel":
-        write_excel(pl.DataFrame([_flat(column) for column in frame]), file)
+        write_excel(pl.DataFrame([_flat(inert(column)).alias(column.name) for column in frame]), file)
     else:
         names = _guarded(pl.Series(frame.columns, dtype=pl.String))
-        columns = {name: _as_text(_flat(column)) for name, column in zip(names, frame, strict=True)}
+        columns = {name: _as_text(_flat(inert(column))) for name, column in zip(names, frame, strict=True)}
         pl.DataFrame(columns).write_csv(file, separator="," if kind == "csv" else "\t")
 
 

@@ -29,6 +29,6 @@ def notes(sample: Sample) -> list[str]:
         is_mix = np.abs(weights @ gaps).mean() < _ROUNDING * (np.abs(weights) @ gaps.std(axis=1))
         if is_mix and weights.min() > -0.02 and len(parts) > 1:
             found.append(
-                f"{quoted(names[at])} is a mix of {listed(parts)}, which so count twice in the mean."
+                f"{quoted(names[at])} is a mix of {listed(sorted(parts))}, which so count twice in the mean."
             )
     return found

@@ -22,6 +22,12 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.casefold() for word in _WORD.findall(name))
 
 
+def are_siblings(name: str, other: str) -> bool:
+    """Whether two columns are numbered or lettered alike: m1 and m2, or a and b."""
+    one, two = ([word for word in words(own) if not word.isdigit()] for own in (name, other))
+    return one == two or len(name) == len(other) == 1
+
+
 def is_called_a_forecast(name: str) -> bool:
     """Whether a name says that its column is a model's, however good or poor its numbers are."""
     return any(word in FORECAST or word in _METHODS for word in words(name))
