@@ -117,6 +117,8 @@ def test_horizons_count_the_datas_own_steps(times, unit):
     assert (clock.unit, horizons(intake)) == (unit, [1, 2, 3] * (len(times) - 3))
     assert clock.shift(keys["time"], -pl.Series(horizons(intake))).to_list() == keys["origin"].to_list()
     assert read(table, {"unit": unit}).schema.clock == clock
+    counted = table.drop("origin").with_columns(horizon=pl.Series(horizons(intake)))
+    assert read(counted, {}).panels["point"].keys["origin"].equals(keys["origin"])
 
 
 def test_days_that_include_a_weekend_or_skip_weekdays_are_not_business_days():

@@ -33,6 +33,7 @@ from hedgerow.panel.roles import (
 )
 from hedgerow.panel.schema import Header, Layout, Schema, carried_shortest, respelled, shortest_horizon
 from hedgerow.panel.table import HEAD_ROWS, Table
+from hedgerow.panel.units import with_holidays
 
 _TYPED_ROWS = 50_000  # slips of typing are looked for in this many rows, as more are not typed by hand
 
@@ -82,6 +83,7 @@ def guess_schema(
     layout, roles, keeper = outline.layout, dict(outline.roles), options.keeper()
     keys = keying.read_keys(table, roles, keeper)
     clock = keeper.clock(keys, table.sampled())
+    clock = clock if layout == "outcomes" else with_holidays(clock, keys)
     issued, clock = _issued(outline, keys, clock, options, resuming=resuming)
     keys = keying.with_origins(keys, table, roles, clock)
     notes = [f"Origins are time minus {n!r}, in units of {clock.unit}." for n in roles.get("horizon", [])]

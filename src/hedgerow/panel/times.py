@@ -13,7 +13,7 @@ from hedgerow.panel.clock import OFFSETS, Clock, ClockKind, parse_unit
 from hedgerow.panel.columns import fold
 from hedgerow.panel.dates import numbers_as_dates, parse_dates, parse_iso, periods_a_year
 from hedgerow.panel.table import Table, first_true
-from hedgerow.panel.units import with_calendar, with_offset, with_unit
+from hedgerow.panel.units import with_halves, with_offset, with_unit
 
 _KINDS = {"rows": "no time column", "integers": "integer times", "instants": "dates"}
 _TICK_LIMIT = 2**61  # differences of ticks must not overflow
@@ -81,7 +81,7 @@ class Timekeeper:
                 f"the saved state's unit is {self._saved.unit}, not {clock.unit}: "
                 "leave out unit= (--unit), or start a new state"
             )
-        return with_calendar(clock, keys, is_new=is_open)
+        return with_halves(clock, keys) if is_open else clock
 
     def spelled(self, clock: Clock) -> Clock:
         """The clock, with what the columns read so far have shown of how dates are written."""

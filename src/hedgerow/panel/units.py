@@ -37,20 +37,25 @@ def with_unit(clock: Clock, keys: pl.DataFrame, sampled: Ints) -> Clock:
         few, keys = (pl.concat([frame, seen], how="diagonal") for frame in (few, keys))
     clock = _with_even_unit(clock, few)
     if clock.base in ("day", "week") and (uneven := _uneven_unit(clock, few, keys)):
-        clock = replace(clock, base=uneven)
+        clock = with_halves(replace(clock, base=uneven), few)
     if _is_shown(clock, few):
         return replace(clock, seen=())
     pairs = few.select("time", origin="origin" if "origin" in few.columns else None)
     return replace(clock, seen=tuple(pairs.unique().sort("time", "origin").head(_REMEMBERED).rows()))
 
 
-def with_calendar(clock: Clock, keys: pl.DataFrame, *, is_new: bool) -> Clock:
-    """The clock with the holidays that these rows skip; and if it `is_new`, with their days of the month."""
-    if clock.base == BUSINESS_DAY and "origin" in keys.columns and keys.height:
-        return replace(clock, holidays=calendars.holidays_among(_days(clock, keys), clock.holidays))
-    if clock.base == HALF_MONTH and is_new:
-        return replace(clock, halves=calendars.halves_of(_days(clock, keys.select("time"))) or clock.halves)
-    return clock
+def with_holidays(clock: Clock, keys: pl.DataFrame) -> Clock:
+    """A clock of business days, with the holidays that these forecasts skip."""
+    if clock.base != BUSINESS_DAY:
+        return clock
+    return replace(clock, holidays=calendars.holidays_among(_days(clock, keys), clock.holidays))
+
+
+def with_halves(clock: Clock, keys: pl.DataFrame) -> Clock:
+    """A clock of half-months, with the days of the month on which these times fall."""
+    if clock.base != HALF_MONTH:
+        return clock
+    return replace(clock, halves=calendars.halves_of(_days(clock, keys.select("time"))) or clock.halves)
 
 
 def _days(clock: Clock, keys: pl.DataFrame) -> Ints:
