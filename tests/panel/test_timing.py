@@ -193,6 +193,30 @@ def test_events_share_weights_and_learn_from_earlier_days():
         earlier.apply(table.select("time", "y"))
 
 
+def day_by_day(days, state):
+    """Each day's forecasts come without outcomes, which follow on their own rows, one by one."""
+    issued = []
+    for day in days:
+        issued += [combined(day.drop("y"), state=state)]
+        for row in range(len(day)):
+            combined(day[row], state=state)
+    return np.concatenate(issued)
+
+
+@pytest.mark.parametrize("times", [hours(3, "6h"), hours(3, "6h").dt.date()], ids=["day ahead", "events"])
+def test_day_by_day_equals_the_back_test(times, tmp_path):
+    table = filled(time=times)
+    assert day_by_day(table.iter_slices(4), tmp_path / "state") == pytest.approx(combined(table))
+
+
+def test_a_state_learns_again_once_its_unit_is_settled(tmp_path):
+    days = hours(12, "1d", start=datetime(2024, 1, 1))
+    table = filled(origin=days - timedelta(7), time=days)
+    issued = [combined(day, state=tmp_path / "state") for day in table.iter_slices(1)]
+    assert np.concatenate(issued) == pytest.approx(combined(table))
+    assert hr.inspect(tmp_path / "state").weights["horizon"].unique().to_list() == [7]
+
+
 def test_repeats_that_are_not_events_are_refused():
     table = filled(time=np.arange(20) // 2)
     with pytest.raises(InputError, match=r"column 'shop' tells them apart.*--series"):

@@ -211,7 +211,11 @@ def _outcomes(
         outcomes.released_between(journal, book.front, vintage),
     )
     old = outcomes.recorded(journal, pl.concat([facts["time"], due["time"]]))
-    facts, key, on = outcomes.news(facts, old, run), outcomes.fact_key(old), present(old, "series", "time")
+    facts, key, on = (
+        outcomes.news(facts, old, run),
+        outcomes.fact_key(old),
+        present(old, "series", "time", "event"),
+    )
     out = stacked([facts.filter((pl.col("as_of") <= vintage).fill_null(True)), due])
     before, dates = outcomes.current(old, book.front), out["as_of"].drop_nulls().to_numpy()
     out = out.join(before, key, nulls_equal=True)

@@ -77,7 +77,12 @@ class DailyJob:
         before = _fingerprint(manifest)
         matching.rename(manifest, self.rename)
         settings = self.settings.resolved(manifest.settings or None, self.relearn)
-        intake = read(table, {**reading, "by": settings.group_column}, _schema(manifest), resuming=True)
+        earlier = _schema(manifest)
+        intake = read(table, {**reading, "by": settings.group_column}, earlier, resuming=True)
+        if earlier is not None and earlier.clock.unit != intake.schema.clock.unit:
+            for book in books.values():  # the first tables could not show the unit, so horizons change
+                book.is_behind = True
+                forget_learning(book)
         panels = {n: matching.renamed(p, self.rename) for n, p in matching.panels_for(intake, books).items()}
         _check_unit(intake, settings, bool(books), reading)
         run, main, replays = manifest.run + 1, next(iter(books or panels)), {}
@@ -86,7 +91,10 @@ class DailyJob:
             method = matching.method_for(
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
-            keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            keys, recipe = (
+                present(panel.keys, "series", "origin", "time", "event", "level", "group"),
+                method.recipe,
+            )
             book = books.setdefault(
                 name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
             )

@@ -19,7 +19,7 @@ from hedgerow.method.combination import MAIN
 from hedgerow.panel import Clock, Panel
 from hedgerow.panel.panel import issue_column, present
 
-KEYS = ("series", "origin", "time", "level", "group", "scale", "weight")
+KEYS = ("series", "origin", "time", "event", "level", "group", "scale", "weight")
 _WIDE = re.compile(r"x\d+")
 
 

@@ -13,13 +13,13 @@ from hedgerow.panel.panel import present
 
 
 def fact_key(facts: pl.DataFrame) -> list[str]:
-    return present(facts, "series", "time", "origin")
+    return present(facts, "series", "time", "event", "origin")
 
 
 def _blank(journal: Journal) -> pl.DataFrame:
     keys, kind = journal.blank(), pl.String if journal.book.kind == "classes" else pl.Float64
     more = {"origin": pl.Int64, "as_of": pl.Int64, "y": kind, "run": pl.Int64}
-    return keys.select(present(keys, "series", "time")).hstack(pl.DataFrame(schema=more))
+    return keys.select(present(keys, "series", "time", "event")).hstack(pl.DataFrame(schema=more))
 
 
 def given(panel: Panel) -> pl.DataFrame:
@@ -29,10 +29,10 @@ def given(panel: Panel) -> pl.DataFrame:
         is_classes = panel.kind == "classes"
         frame = frame.filter(pl.col("y") == 1 if is_classes else pl.col("y").is_not_nan())
         return as_text(
-            frame.select(present(frame, "series", "time", *more), y="level" if is_classes else "y")
+            frame.select(present(frame, "series", "time", "event", *more), y="level" if is_classes else "y")
         )
 
-    own, on = known(panel.keys, "origin"), present(panel.keys, "series", "time")
+    own, on = known(panel.keys, "origin"), present(panel.keys, "series", "time", "event")
     apart = [] if panel.outcomes is None else [known(panel.outcomes, "as_of")]
     own = own.join(apart[0], on, "anti") if apart else own
     shared = own.unique([*on, "y"], maintain_order=True).drop("origin", strict=False)
@@ -92,7 +92,7 @@ def news(facts: pl.DataFrame, old: pl.DataFrame, run: int) -> pl.DataFrame:
 
 def attached(rows: pl.DataFrame, values: pl.DataFrame, is_classes: bool) -> pl.DataFrame:
     """`rows` with the columns of `current`."""
-    on, columns = present(values, "series", "time"), ["y", "arrived", "released"]
+    on, columns = present(values, "series", "time", "event"), ["y", "arrived", "released"]
     shared, own = values.filter(pl.col("origin").is_null()), values.drop_nulls("origin")
     found = rows.select(on).join(shared, on, "left", maintain_order="left").select(columns)
     if len(own):

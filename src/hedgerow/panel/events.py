@@ -6,11 +6,13 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import quoted
 from hedgerow.panel import values
-from hedgerow.panel.columns import Roles, option
+from hedgerow.panel.columns import Roles, fold, option
+from hedgerow.panel.panel import present
 from hedgerow.panel.table import HEAD_ROWS, Table
 
 NOTE = "Rows that share a time are taken as separate events, and learn only from earlier times."
 _ORDERING_EXPERTS = 4
+_TIE_BITS = 24
 _SLIPS = 5  # fewer repeated times than this in a long table are taken for slips
 
 
@@ -46,11 +48,22 @@ def holds_events(table: Table, roles: Roles) -> bool:
     return True
 
 
-def with_events(keys: pl.DataFrame, table: Table, roles: Roles) -> pl.DataFrame:
-    """The keys, with each time's rows numbered in order of their forecasts, whatever the table's order."""
-    forecasts = {str(at): values.forecasts(table, name) for at, name in enumerate(_ordering(roles))}
-    rank = pl.struct(list(forecasts)).rank("ordinal").over(c for c in ("series", "time") if c in keys.columns)
-    return keys.with_columns(keys.with_columns(**forecasts).select(event=rank.cast(pl.Int64)))
+def with_events(keys: pl.DataFrame, table: Table, roles: Roles, marker: str) -> pl.DataFrame:
+    """The keys, with an `event` that a later table gives the same row again, whichever others it holds.
+
+    It is the leading bits of the `marker` expert's forecast, then the row's place among any that tie.
+    """
+    if not (names := [name for name in roles["experts"] if fold(name) == fold(marker)]):
+        raise InputError(f"{table.name} lacks the expert {quoted(marker)}, by which events are told apart")
+    forecasts = {str(at): values.forecasts(table, n) for at, n in enumerate([names[0], *_ordering(roles)])}
+    bits = (
+        forecasts["0"].cast(pl.Float64).fill_nan(None).fill_null(0).abs().to_numpy().view(np.int64)
+        >> _TIE_BITS
+        << _TIE_BITS
+    )
+    rows = keys.select(present(keys, "series", "time")).with_columns(event=bits)
+    place = pl.struct(list(forecasts)).rank("ordinal").over(rows.columns).cast(pl.Int64)
+    return keys.with_columns(rows.with_columns(**forecasts).select(pl.col("event") + place))
 
 
 def _ordering(roles: Roles) -> list[str]:

@@ -46,7 +46,7 @@ class Outline(NamedTuple):
     outcome_roles: Roles
     notes: list[str]
     left_out: Sequence[str] = ()
-    events: bool = False
+    events: str | None = None
 
 
 def guess_roles(table: Table, outcomes: Table | None, options: Options, *, resuming: bool) -> Outline:
@@ -68,12 +68,12 @@ def guess_roles(table: Table, outcomes: Table | None, options: Options, *, resum
     left_out, remarks = vetting.leave_out(table, roles, columns)
     if "time" not in roles:
         refuse_newest_first(table, roles)
-    has_events = _has_events(table, roles, layout, options.earlier, outcomes_apart=outcomes is not None)
-    notes += remarks + [events.NOTE] * has_events
+    marker = _event_marker(table, roles, layout, options.earlier, outcomes_apart=outcomes is not None)
+    notes += remarks + [events.NOTE] * bool(marker)
     if layout == "wide" and outcomes is None:
         notes += vetting.question(table, roles, columns, _first_outcomes(table, roles))
     apart = {} if outcomes is None else outcome_roles(outcomes, columns, roles)
-    return Outline(layout, roles, apart, notes, [*columns.left_out, *left_out], has_events)
+    return Outline(layout, roles, apart, notes, [*columns.left_out, *left_out], marker)
 
 
 def guess_schema(
@@ -142,11 +142,11 @@ def _first_outcomes(table: Table, roles: Roles) -> pl.Series | None:
     return values.numbers(table.first(HEAD_ROWS), roles["outcome"][0])
 
 
-def _has_events(
+def _event_marker(
     table: Table, roles: Roles, layout: Layout, earlier: Schema | None, *, outcomes_apart: bool
-) -> bool:
+) -> str | None:
     if earlier is None or earlier.issued is None:
-        return not outcomes_apart and events.holds_events(table, roles)
+        return min(roles["experts"]) if not outcomes_apart and events.holds_events(table, roles) else None
     if earlier.events and (layout != "wide" or outcomes_apart):
         raise InputError(
             "several events share a time here, so each outcome must come in a row with its forecasts"

@@ -49,7 +49,7 @@ def read_with(schema: Schema, table: Table, outcomes: Table | None, parsed: Pars
         panels, finish = _only_outcomes(schema, table, keys)
     else:
         keys = with_issue_times(keys, table, schema.table.roles, schema.clock, schema.issued or STEP)
-        keys = with_events(keys, table, schema.table.roles) if schema.events else keys
+        keys = with_events(keys, table, schema.table.roles, schema.events) if schema.events else keys
         y = keying.read_outcome(table, schema.table, keys)
         keys = keys.with_columns(y, *keying.read_facts(table, schema.table.roles))
         panels, finish = (_long if schema.layout == "long" else _wide)(schema, table, keys)

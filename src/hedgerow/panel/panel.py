@@ -57,7 +57,7 @@ class Panel:
             for classes 1 or 0) and, if outcomes have release dates, `released` (when `y` was first
             known, in ticks; null if as soon as its time came). With those roles, also `scale` (positive)
             and `weight` (not negative), both finite Float64. In a table of events, `event` (Int64)
-            numbers the rows that share a series and a time.
+            tells apart the rows that share a series and a time.
         experts: The experts' names.
         wide: One Float64 or Float32 column per expert, row for row with `keys`; null or NaN is absent.
         long: Instead of `wide`: `row` (into `keys`), `expert` (into `experts`) and `value`, no pair twice.

@@ -38,7 +38,8 @@ class Schema:
         shortest: The shortest horizon so far, which rows without an origin get. None if no table had origins.
         issued: How often forecasts without an origin are issued: "step", or a period such as "day". None
             until a table has held forecasts.
-        events: Whether rows that share a series and a time are separate events.
+        events: If rows that share a series and a time are separate events, the expert whose forecasts tell
+            them apart.
         left_out: Every column of numbers so far that was judged to be no forecast.
         layout: A column for each expert, a row for each, outcomes alone, or hubverse model output.
         kind: What the main panel forecasts.
@@ -57,7 +58,7 @@ class Schema:
     outcomes: Header | None = None
     notes: list[str] = field(default_factory=list)
     issued: str | None = "step"
-    events: bool = False
+    events: str | None = None
     left_out: list[str] = field(default_factory=list)
 
     @property
@@ -85,7 +86,7 @@ class Schema:
             and schema.named.keys() <= set(NAMED_ROLES)
             and isinstance(schema.shortest, int | None)
             and isinstance(schema.issued, str | None)
-            and isinstance(schema.events, bool)
+            and isinstance(schema.events, str | None)
             and schema.layout in get_args(Layout)
             and schema.kind in get_args(Kind)
         ):
