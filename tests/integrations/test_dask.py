@@ -103,6 +103,10 @@ def sparse():
     return table.assign(y=np.sin(table["time"]), forecast=rng.normal(size=len(table)))
 
 
+def closer(days):
+    return days.min() + (days - days.min()) / 4
+
+
 def spread(table, partitions=4):
     edges = np.linspace(0, len(table), partitions + 1).astype(int)
     with dask.config.set({"dataframe.convert-string": False}):
@@ -148,6 +152,9 @@ CASES = {
         ),
         {"scale": "size", "weight": "price", "context": ["day"]},
     ),
+    "issued daily": (lambda: steps().assign(time=lambda t: closer(t["time"])), {"rule": "mlpoly"}),
+    "events": (lambda: steps().drop(columns="series"), {"rule": "mlpoly"}),
+    "no forecast": (lambda: steps().assign(a_error=lambda t: t["y"] - t["a"]), {"rule": "mlpoly"}),
     "another rule": (panel, {"rule": "mlpoly"}),
 }
 
