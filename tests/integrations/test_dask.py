@@ -116,6 +116,8 @@ def spread(table, partitions=4):
 def close(ours, theirs):
     if isinstance(theirs, dict):
         return ours.keys() == theirs.keys() and all(close(ours[key], theirs[key]) for key in theirs)
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(close, ours, theirs))
     return ours == (pytest.approx(theirs, rel=1e-9) if isinstance(theirs, float) else theirs)
 
 
