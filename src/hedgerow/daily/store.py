@@ -18,7 +18,7 @@ from hedgerow.storage import FORMAT_VERSION, FilePath, check_version
 
 UNDOABLE = 30  # runs
 MAGIC = b"SQLite format 3\0"
-_CHUNK_ROWS, _BLOB_CELLS = 1 << 14, 1 << 22
+_CHUNK_ROWS, _BLOB_CELLS = 1 << 11, 1 << 22
 _RISING = (cs.by_name("id", "series", require_all=False) & cs.by_dtype(pl.Int64)).as_expr()  # kept as steps
 _TABLES = """
     PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;
@@ -92,7 +92,7 @@ class Store:
         )
         start, most = 0, max(_BLOB_CELLS // frame.width, 1)
         while start < len(frame):
-            time = frame["time"][min(start + _CHUNK_ROWS, len(frame)) - 1]
+            time = frame["time"][min(start + max(_CHUNK_ROWS, len(frame) // 64), len(frame)) - 1]
             part = frame[start : min(frame["time"].search_sorted(time, "right"), start + most)]
             ends = pl.concat([part.select(sought).min(), part.select(sought).max()])
             ranges = {name: ends[name].to_list() for name in sought if ends[name].count()}
