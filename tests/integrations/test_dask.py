@@ -107,6 +107,11 @@ def closer(days):
     return days.min() + (days - days.min()) / 4
 
 
+def priced():
+    table = panel()
+    return table.assign(size=1.0 + np.arange(len(table)) % 5, price=np.arange(len(table)) % 3)
+
+
 def spread(table, partitions=4):
     edges = np.linspace(0, len(table), partitions + 1).astype(int)
     with dask.config.set({"dataframe.convert-string": False}):
@@ -133,6 +138,7 @@ def assert_same(ours, local):
 CASES = {
     "wide": (panel, {"levels": [80, 95], "lag": 1, "prior": {"b": 3.0}}),
     "no origins": (steps, {}),
+    "scaled and weighted": (priced, {"scale": "size", "weight": "price"}),
     "long": (long, {"levels": [90]}),
     "some experts": (long, {"experts": ["a", "c"]}),
     "quantiles": (quantiles, {}),

@@ -14,7 +14,7 @@ from hedgerow.daily import matching, notes, series
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
-from hedgerow.daily.journal import Journal
+from hedgerow.daily.journal import KEYS, Journal
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
@@ -26,7 +26,6 @@ from hedgerow.panel import Intake, Schema, read
 from hedgerow.panel.panel import present
 from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
-from hedgerow.results.weights import average_weights
 from hedgerow.storage import FilePath
 
 _RUNS_LISTED = 400
@@ -91,12 +90,13 @@ class DailyJob:
             method = matching.method_for(
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
-            keys = present(panel.keys, "series", "origin", "time", "event", "level", "group")
-            recipe = method.recipe
+            keys, recipe = present(panel.keys, *KEYS), method.recipe
             numbers: list[int] | None = [] if settings.by == "series" and "series" in keys else None
             book = books.setdefault(
                 name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe), numbers)
             )
+            if is_remembered:
+                matching.check_stakes_given(book, panel)
             journal = Journal(store, book, intake.schema.clock)
             panels[name] = panel = series.numbered(journal, panel)
             replays[name] = Replay(
@@ -142,7 +142,7 @@ class DailyJob:
         }
         counts, said = states[next(iter(shown))]
         if is_remembered:
-            weights = average_weights(parts[main].current_weights) if main in parts else {}
+            weights = parts[main].average_weights if main in parts else {}
             entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
             entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
             entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])

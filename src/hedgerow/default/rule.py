@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hedgerow.arrays import Floats
+from hedgerow.default.context import FOREIGN, StackContext, StackRound
 from hedgerow.default.net import BayesNet, Net
 from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice, PoolSums
-from hedgerow.default.stack import Stack, StackContext, StackRound
+from hedgerow.default.stack import Stack
 from hedgerow.default.tuning import tune
 from hedgerow.errors import InputError
 from hedgerow.lanes import Vector
@@ -87,6 +88,7 @@ class Auto(Rule):
         forecaster.net.start(loss.mixable_rate)
 
     def resume(self, streams: Any, saved: Mapping[str, Floats]) -> None:
+        streams.forecaster.stack.resume(streams.weights, streams.prior, streams.rounds)
         wide = saved.get("forecaster.last.regret", saved.get("forecaster.net.weigher.regret"))
         against_mean = saved.get("forecaster.net.mean_regret") if wide is None else wide[:, -2:]
         for at in range(len(streams.data)):
@@ -96,7 +98,7 @@ class Auto(Rule):
                 stream.forecaster.admit(stream.prior)
 
     def resume_rounds(self, rounds: Any) -> None:
-        rounds.proposal = rounds.forecast
+        rounds.proposal, rounds.unit = rounds.forecast, FOREIGN
 
     def equip(self, context: Any) -> None:
         tune(context.tuning)

@@ -1,5 +1,6 @@
 """What a summary needs to know of a combination. The findings of different series add up."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,6 +15,7 @@ from hedgerow.certificate import Certificate
 from hedgerow.engine.recipe import Recipe
 from hedgerow.results.breakdown import Breakdown
 from hedgerow.results.evidence import Evidence
+from hedgerow.results.weights import largest_first
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Findings:
         plain one, and it has no median.
     errors: For the same forecasters, over point forecasts or medians: weighted sums of 1, f − y, |f − y|
         and |y|.
-    sets, weights: The number of sets of weights, and each one's current weights (see `long_weights`).
+    sets, weights: The number of sets of weights, and their `average_weights`.
     first_doubt: The first row of `Result.discounted`, if there is one.
     """
 
@@ -75,7 +77,7 @@ class Findings:
     evidence: Evidence
     certificate: Certificate
     sets: int
-    weights: pl.DataFrame
+    weights: dict[str, float]
     doubt_count: int
     first_doubt: dict[str, Any] | None
 
@@ -96,12 +98,14 @@ class Findings:
         sums: dict[str, Any] = {
             name: reduce(add, (getattr(piece, name) for piece in pieces)) for name in names
         }
-        weights = pl.concat([piece.weights for piece in pieces], how="vertical_relaxed")
+        weights = Counter[str]()
+        for piece in pieces:
+            weights.update({name: weight * piece.sets for name, weight in piece.weights.items()})  # type: ignore[arg-type]
         return replace(
             pieces[0],
             horizons=frozenset().union(*(piece.horizons for piece in pieces)),
             breakdown=Breakdown.merged([piece.breakdown for piece in pieces]),
-            weights=weights.sort(weights.drop("expert", "weight").columns, maintain_order=True),
+            weights=largest_first(weights, sums["sets"]),
             first_doubt=min(
                 (p.first_doubt for p in pieces if p.first_doubt), key=lambda d: d["row"], default=None
             ),

@@ -11,7 +11,6 @@ from hedgerow.panel import Clock, Schema
 from hedgerow.results.findings import Findings
 from hedgerow.results.guarantee import best_expert, certificate_lines, guarantee
 from hedgerow.results.verdict import Verdict
-from hedgerow.results.weights import average_weights
 from hedgerow.results.wording import count, figure, labelled, listing, printable, spelled, weights_line
 
 _ROUNDING = 1e-9
@@ -171,7 +170,7 @@ def summarise(findings: Findings, schema: Schema, lag: int, rows: int, panels: S
         by_horizon=findings.scores_by("horizon"),
         by_series=findings.scores_by("series"),
         coverage={level: ours[f"coverage-{level}"] for level in findings.breakdown.levels},
-        weights=average_weights(findings.weights),
+        weights=findings.weights,
         certificate=facts | {"streams": findings.sets, "guarantee": guarantee(findings)},
         discounted=findings.doubt_count,
         state={},

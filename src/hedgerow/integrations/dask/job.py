@@ -103,6 +103,12 @@ class Job:
         runs = self._run(next(iter(self._methods)), self._intakes[:count], 0)
         return list(map(dask.delayed(_weights), self._pieces.values(), map(Chain.task, runs)))
 
+    def current_weights(self) -> pl.DataFrame:
+        weights = pl.concat(
+            dask.compute(*(one.current_weights for one in self._played)), how="vertical_relaxed"
+        )
+        return weights.sort(weights.drop("expert", "weight").columns, maintain_order=True)  # type: ignore[no-any-return]
+
     def _run(self, name: str, intakes: list[Delayed], weights_from: int | None) -> list[Chain]:
         tasks, wanted = ClusterTasks(), Wanted(weights_from, threads=_THREADS)
         panels = [tasks.call(_panel, Chain(intake), name) for intake in intakes]
@@ -116,6 +122,7 @@ class _Played:
     answer: Answer
     numbers: Ints
     findings: Findings
+    current_weights: pl.DataFrame
     outcomes: int
 
     def __sizeof__(self) -> int:
@@ -132,10 +139,10 @@ def _played(
     combinations = [follow(*chain) for chain in chains]
     answer = intake.finish({name: one.columns for name, one in zip(intake.panels, combinations, strict=True)})
     numbers = piece[0].numbers if answer.rows is None else piece[0].numbers[answer.rows.to_numpy()]
-    findings = Evaluation(combinations[0]).findings
+    findings = (main := Evaluation(combinations[0])).findings
     if doubt := findings.first_doubt:
         findings = replace(findings, first_doubt=doubt | {"row": numbers[doubt["row"] % len(numbers)]})
-    return _Played(answer, numbers, findings, combinations[0].keys["y"].count())
+    return _Played(answer, numbers, findings, main.current_weights, combinations[0].keys["y"].count())
 
 
 def _brief(played: _Played, starts: list[int]) -> tuple[Findings, Answer, Ints, int]:
