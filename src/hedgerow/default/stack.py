@@ -98,66 +98,8 @@ class Stack(Record):
         round.correction = forecast - base
         return forecast
 
-<<<<<<< HEAD
-    def propose(self, round: StackRound, context: StackContext, weights: Vector) -> tuple[float, float]:
-        """Find the candidates, with the panel's weights in `weights`.
-
-        Returns how far the leader and the own forecast lie from the median.
-        """
-        crowd, trust, odds, scores = context.crowd, context.trust, context.odds, context.middle
-        trust[:] = context.trusted * context.standing
-        context.own_profile.at(scores, context.place)
-        scores *= context.own_rate
-        context.leader[:] = _LEADER_RATE * scores
-        if context.is_advised:
-            context.panel_profile.at(odds, context.place)
-            scores += (context.panel_rate - _KNOWN * context.own_rate) * odds
-            odds *= context.panel_rate
-            context.leader += odds
-            exponentiate(odds, trust > 0.0)
-        else:
-            odds[:] = trust > 0.0
-        panel = panel_weights(weights, odds, trust, crowd)
-        middle = weighted_middle(scores, trust, crowd, context.tuning.middle_width)
-        mixture = self.mixture.weigh(context.mixture, odds, trust, crowd)
-        leader = leader_weights(context.leader, trust, crowd)
-        per_unit, blend = inverse(round.unit), context.own_blend
-        round.candidates = pack(panel * per_unit, middle * per_unit, mixture * per_unit)
-        own = (
-            blend[PANEL] * panel + blend[MIDDLE] * middle + blend[MIXTURE] * mixture + blend[LEADER] * leader
-        )
-        return leader, own
-
-    def correction(self, round: StackRound, context: StackContext, deviations: tuple[float, float]) -> float:
-        """What to add to the weighted average. Completes the round, given what `propose` returned."""
-        (leader, own), per_unit = deviations, inverse(round.unit)
-        if not self.corrects:
-            round.features, round.own = 0.0, pack(leader * per_unit, own * per_unit, 0.0)
-            return 0.0
-        crowd = context.crowd
-        level = self.scale.level(crowd)
-        presence, boldness = self.scale.presence(level), self.boldness(context)
-        size, unrest = presence * round.unit, self.scale.unrest(crowd)
-        last, recent, gap = self.memory.features(round.median + own, level, size, unrest)
-        nearness = boldness * per_unit / sqrt(float(max(context.horizon(), 1)))
-        features = (
-            last * nearness,
-            recent * nearness,
-            gap * nearness,
-            boldness * presence * lean(context.place.side),
-        )
-        round.features = pack(features[0], features[1], features[2])
-        round.own = pack(leader * per_unit, own * per_unit, predict(context.own_coefficients, features))
-        return round.unit * predict(context.coefficients, features)
-
-    def boldness(self, context: StackContext) -> float:
-        return self.scale.boldness() if context.judge.fits_mean else 1.0
-
-    def corrected(self, round: StackRound, context: StackContext, base: float, correction: float) -> float:
-=======
     def limited(self, forecast: float, base: float, round: StackRound, context: StackContext) -> float:
         """The corrected `forecast`, no further outside the allowed range than the weighted average is."""
->>>>>>> default
         low, high = self.guard.limits(self.scale, context.judge)
         if self.stays_inside:
             low = max(low, smallest(where(context.trusted > 0.0, round.x, math.inf)))
@@ -198,39 +140,11 @@ class Stack(Record):
         if self.corrects and not is_news:  # the own forecast does not follow an expert who stands alone
             self.corrector.learn(round, context)
 
-<<<<<<< HEAD
-    def inspect(self, round: StackRound, context: StackContext) -> bool:
-        """Teach the guard and the scale, and draw the row's lesson. Returns whether it has one."""
-        y, crowd, lesson, tuning = context.outcome, context.crowd, context.lesson, context.tuning
-        self.scale.has_zero |= y == 0.0
-        self.scale.has_negative |= y < 0.0
-        error, tails, is_news = abs(y - crowd.median), self.scale.tails(crowd), False
-        lesson.unit, lesson.share = self.scale.unit(crowd), self.scale.share(context.delay)
-        lesson.level = self.scale.level(crowd)
-        lesson.presence = self.boldness(context) * self.scale.presence(lesson.level)
-        if crowd.farthest > crowd.limit and self.scale.errors > 0.0:
-            is_news = self.guard.review(crowd, round, y, context.credit, context.work)
-            if context.stage == EXPERTS_PASS:
-                context.sums[context.step].departures.add(context.credit, context.work)
-        self.guard.learn(crowd, round, y, self.scale, lesson.share, tuning)
-        doubts = self.guard.doubts(self.scale, context.judge)
-        limit = max(
-            tuning.tolerance * lesson.unit * tails,
-            self.guard.least_doubted(crowd, self.scale, tuning.tolerance),
-        )
-        if doubts and error > limit > 0.0 and not is_news:
-            context.doubt(-1)
-        self.scale.learn(crowd, error, context.delay, tuning.scale_forget)
-        if inverse(lesson.unit) == 0.0:
-            return False
-        lesson.reach = tuning.outcome_reach * lesson.unit * tails
-=======
     def expect(self, context: StackContext) -> None:
         """Fill in the part of the lesson that does not depend on the size of the outcome."""
         crowd, lesson, scale, tuning = context.crowd, context.lesson, self.scale, context.tuning
         lesson.unit, lesson.share, tails = scale.unit(crowd), scale.share(context.delay), scale.tails(crowd)
         lesson.stake = scale.stake(context.judge.weight)
->>>>>>> default
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.reach = lesson.mean_reach = tuning.outcome_reach * lesson.unit * min(tails, _MOST_TAILS)
         if context.stage == EXPERTS_PASS:
