@@ -110,7 +110,8 @@ class Book:
             self.kind in get_args(Kind)
             and all(isinstance(text, str) for text in texts)
             and isinstance(self.recipe["gradient"], bool)
-            and {"time"} <= {*self.keys} <= {"series", "origin", "time", "level", "group", "scale", "weight"}
+            and "time" in self.keys
+            and {*self.keys} <= {"series", "origin", "time", "event", "level", "group", "scale", "weight"}
             and _are_whole(self.issued, self.serial, self.front, *(self.series or []))
             and all(chunk.is_sound("time", "turn", issue) for chunk in self.rows)
             and all(chunk.is_sound("time") for chunk in self.outcomes)
