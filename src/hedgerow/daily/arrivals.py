@@ -93,7 +93,7 @@ class Arrivals:
         return cls(rows, rows, facts, rows, facts, BEGINNING[0], front, front, {})
 
     def latest_valid(self, journal: Journal, by: str) -> tuple[int, int]:
-        """The index of the latest bookmark that this news leaves valid; and how many revisions are too old."""
+        """The index of the latest bookmark that is still valid; and how many revisions are too old."""
         bookmarks, revised, first = journal.book.bookmarks, self.revised, _first(self.issuing)
         if len(revised):
             revised = revised.filter(~_has_learned(journal, bookmarks[0], revised, by))
@@ -211,7 +211,11 @@ def _outcomes(
         outcomes.released_between(journal, book.front, vintage),
     )
     old = outcomes.recorded(journal, pl.concat([facts["time"], due["time"]]))
-    facts, key, on = outcomes.news(facts, old, run), outcomes.fact_key(old), present(old, "series", "time")
+    facts, key, on = (
+        outcomes.news(facts, old, run),
+        outcomes.fact_key(old),
+        present(old, "series", "time", "event"),
+    )
     out = stacked([facts.filter((pl.col("as_of") <= vintage).fill_null(True)), due])
     before, dates = outcomes.current(old, book.front), out["as_of"].drop_nulls().to_numpy()
     out = out.join(before, key, nulls_equal=True)

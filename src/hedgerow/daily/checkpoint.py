@@ -16,10 +16,9 @@ from hedgerow.method.combination import MAIN, Learned
 from hedgerow.method.experts import ExpertIndex
 from hedgerow.online.saving import edition, filled, flatten, resumed, unflatten
 from hedgerow.results.ledger import Ledger
+from hedgerow.storage import expecting_damage
 
-MARKS = pl.Schema(
-    {"unit": pl.String, **dict.fromkeys(("issued", "turn", "learned", "serial", "fades"), pl.Int64)}
-)
+MARKS = ("issued", "turn", "learned", "serial", "fades")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Checkpoint:
     learned: dict[str, Learned] = field(default_factory=dict)
     ledger: Ledger | None = None
     current: Floats = field(default_factory=lambda: np.zeros((0, 1)))
-    marks: pl.DataFrame = field(default_factory=MARKS.to_frame)
+    marks: pl.DataFrame = field(default_factory=pl.DataFrame)
     last_seen: dict[str, int] = field(default_factory=dict)
     history: pl.DataFrame | None = None
     unlearned: pl.DataFrame | None = None
@@ -79,8 +78,39 @@ class Checkpoint:
     @classmethod
     def load(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
         """The states of the output columns that have `recipes`, and all the rest."""
+        with expecting_damage(journal.store.name):
+            checkpoint = cls._read(journal, bookmark, recipes)
+            checkpoint.check()
+            return checkpoint
+
+    def check(self) -> None:
+        """Raise ValueError unless its sizes and indices can be trusted, as compiled code does."""
+        if (ledger := self.ledger) is None:
+            return
+        main, sets = self.learned[MAIN], len(ledger.sets)
+        sums = [value for value in vars(ledger).values() if isinstance(value, np.ndarray)]
+        if not (
+            all(
+                len(one.states) == max(len(one.streams), not one.streams.width)
+                for one in self.learned.values()
+            )
+            and all(isinstance(one.moment, int | None) for one in self.learned.values())
+            and all(one.experts.is_sound() for one in self.learned.values())
+            and self.current.shape == (sets, main.experts.width)
+            and ledger.counts.shape
+            == ledger.losses.shape
+            == ledger.regrets.shape
+            == (sets, main.experts.width + 1)
+            and all(len(matrix) == sets for matrix in sums)
+            and ledger.sets["stream"].is_not_null().all()
+            and ledger.forecasts >= 0
+        ):
+            raise ValueError("its tables do not fit one another")
+
+    @classmethod
+    def _read(cls, journal: Journal, bookmark: Bookmark, recipes: Mapping[str, Recipe]) -> "Checkpoint":
         if not bookmark.blobs:
-            return cls(bookmark.position, bookmark.serial)
+            return cls(bookmark.position, bookmark.serial, marks=marks_of(journal, bookmark))
         facts, unwanted = (
             bookmark.facts,
             tuple(f"{o}." for o in bookmark.facts["outputs"] if o not in recipes),
@@ -136,7 +166,10 @@ class Checkpoint:
 
 def marks_of(journal: Journal, bookmark: Bookmark) -> pl.DataFrame:
     """`Checkpoint.marks`, without loading the rest."""
-    return journal.store.get_whole(bookmark.blobs["marks"]) if bookmark.blobs else MARKS.to_frame()
+    if bookmark.blobs:
+        return journal.store.get_whole(bookmark.blobs["marks"])
+    unit = pl.String if journal.book.series is None else pl.Int64
+    return pl.DataFrame(schema={"unit": unit, **dict.fromkeys(MARKS, pl.Int64)})
 
 
 def experts_of(journal: Journal, bookmark: Bookmark) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hedgerow import checks
 from hedgerow.backtest import INHERITED
-from hedgerow.daily import matching, notes
+from hedgerow.daily import matching, notes, series
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
@@ -26,7 +26,6 @@ from hedgerow.panel import Intake, Schema, read
 from hedgerow.panel.panel import present
 from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
-from hedgerow.results.weights import average_weights
 from hedgerow.storage import FilePath
 
 _RUNS_LISTED = 400
@@ -77,7 +76,12 @@ class DailyJob:
         before = _fingerprint(manifest)
         matching.rename(manifest, self.rename)
         settings = self.settings.resolved(manifest.settings or None, self.relearn)
-        intake = read(table, {**reading, "by": settings.group_column}, _schema(manifest), resuming=True)
+        earlier = _schema(manifest)
+        intake = read(table, {**reading, "by": settings.group_column}, earlier, resuming=True)
+        if earlier is not None and earlier.clock.unit != intake.schema.clock.unit:
+            for book in books.values():  # the first tables could not show the unit, so horizons change
+                book.is_behind = True
+                forget_learning(book)
         panels = {n: matching.renamed(p, self.rename) for n, p in matching.panels_for(intake, books).items()}
         _check_unit(intake, settings, bool(books), reading)
         run, main, replays = manifest.run + 1, next(iter(books or panels)), {}
@@ -87,12 +91,14 @@ class DailyJob:
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
             keys, recipe = present(panel.keys, *KEYS), method.recipe
+            numbers: list[int] | None = [] if settings.by == "series" and "series" in keys else None
             book = books.setdefault(
-                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
+                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe), numbers)
             )
             if is_remembered:
                 matching.check_stakes_given(book, panel)
             journal = Journal(store, book, intake.schema.clock)
+            panels[name] = panel = series.numbered(journal, panel)
             replays[name] = Replay(
                 journal, method, panel, run, 0, settings.patience, self.keep_weights, self.threads
             )
@@ -126,7 +132,8 @@ class DailyJob:
             replay = replace(replays[name], vintage=news.vintage)
             newcomers = notes.newcomers(replay, news, known)
             day = play(replay, news, settings.window)
-            parts[name] = Evaluation(returned(replay, news, day.issued, day.last), day.last.lifetime)
+            combination = returned(replay, news, day.issued, day.last)
+            parts[name] = Evaluation(series.with_names(replay.journal, combination), day.last.lifetime)
             states[name] = day.counts, [*newcomers, *notes.on_counts(day.counts, settings.window)]
         shown = {name: parts[name] for name in intake.panels if name in parts} or parts
         answers = {
@@ -135,7 +142,7 @@ class DailyJob:
         }
         counts, said = states[next(iter(shown))]
         if is_remembered:
-            weights = average_weights(parts[main].current_weights) if main in parts else {}
+            weights = parts[main].average_weights if main in parts else {}
             entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
             entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
             entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])

@@ -1,8 +1,8 @@
 """The facts about one kind of forecast: forecasts as given, what was issued for them, and outcomes.
 
-A row has its keys, its `id`, its position (`turn` and `run`), its origin's `serial` number, the output columns,
-and its forecasts: `x0`, `x1` and so on by the experts' numbers, or the lists `who` and `x`. A row that is
-combined again is written again, and the latest version counts.
+A row has its keys, its `id`, its position (`turn` and `run`), its origin's `serial` number, the output
+columns, and its forecasts: `x0`, `x1` and so on by the experts' numbers, or the lists `who` and `x`. A row
+that is combined again is written again, and the latest version counts.
 """
 
 import re
@@ -19,12 +19,18 @@ from hedgerow.method.combination import MAIN
 from hedgerow.panel import Clock, Panel
 from hedgerow.panel.panel import issue_column, present
 
-KEYS = ("series", "origin", "time", "level", "group", "scale", "weight")
+KEYS = ("series", "origin", "time", "event", "level", "group", "scale", "weight")
 _WIDE = re.compile(r"x\d+")
 
 
 def distinct(column: pl.Series) -> Ints:
     return column.drop_nulls().unique().sort().to_numpy()
+
+
+def among(column: str, values: Ints) -> pl.Expr:
+    return (
+        pl.col(column) == values[0] if len(values) == 1 else pl.col(column).is_in(pl.Series(values).implode())
+    )
 
 
 def after(position: Position) -> pl.Expr:
@@ -34,11 +40,6 @@ def after(position: Position) -> pl.Expr:
 
 def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal_relaxed")
-
-
-def as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """Ids as text, so that they compare equal however each day's file happens to type them."""
-    return frame.with_columns(pl.col(present(frame, "series", "group")).cast(pl.String))
 
 
 def forecast_columns(rows: pl.DataFrame) -> list[str]:
@@ -66,7 +67,11 @@ class Journal:
 
     def blank(self) -> pl.DataFrame:
         """No rows."""
-        texts = {"series", "group", *["level"] * (self.book.kind == "classes")}
+        texts = {
+            "group",
+            *["series"] * (self.book.series is None),
+            *["level"] * (self.book.kind == "classes"),
+        }
         keys = {
             n: pl.String if n in texts else pl.Float64 if n in ("level", "scale", "weight") else pl.Int64
             for n in self.book.keys
@@ -89,11 +94,15 @@ class Journal:
     def rows(self, is_wanted: Callable[[Chunk], bool], only: pl.Expr) -> pl.DataFrame:
         """The latest version of the rows for which `only` holds, from the chunks that may have them."""
         rows = stacked([self.blank(), *(self.read(c).filter(only) for c in self.book.rows if is_wanted(c))])
-        return rows if rows["id"].is_unique().all() else rows.unique("id", keep="last", maintain_order=True)
+        return (
+            rows
+            if rows["id"].n_unique() == len(rows)
+            else rows.unique("id", keep="last", maintain_order=True)
+        )
 
     def rows_at(self, column: str, values: pl.Series) -> pl.DataFrame:
         wanted = distinct(values)
-        return self.rows(lambda chunk: chunk.meets(column, wanted), pl.col(column).is_in(wanted.tolist()))
+        return self.rows(lambda chunk: chunk.meets(column, wanted), among(column, wanted))
 
     def add_rows(self, rows: pl.DataFrame, run: int) -> None:
         rows = rows.drop(name for name in forecast_columns(rows) if not rows[name].count())
@@ -109,7 +118,7 @@ class Journal:
 
     def encoded(self, panel: Panel) -> pl.DataFrame:
         """A panel's keys and forecasts, row for row."""
-        rows, numbers = as_text(panel.keys.select(present(panel.keys, *KEYS))), self.numbers(panel.experts)
+        rows, numbers = panel.keys.select(present(panel.keys, *KEYS)), self.numbers(panel.experts)
         if panel.long is not None:
             entries = panel.entries()
             return listed(
@@ -120,7 +129,7 @@ class Journal:
         return rows.hstack([column.alias(f"x{k}") for column, k in zip(columns, numbers, strict=True)])
 
     def entries(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The `row`, `value` and `expert` of each forecast. Merged experts have the first of their numbers."""
+        """The `row`, `value` and `expert` of each forecast. Merged experts go by their first number."""
         rows, first = rows.with_row_index("row"), pl.Series(self.numbers(self.book.experts), dtype=pl.Int64)
         parts = [pl.DataFrame(schema={"row": pl.UInt32, "expert": pl.Int64, "value": pl.Float64})]
         parts += [rows.select("row", expert=int(n[1:]), value=n) for n in rows.columns if _WIDE.fullmatch(n)]

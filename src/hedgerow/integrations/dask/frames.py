@@ -51,7 +51,7 @@ class DaskResult:
 
     @cached_property
     def current_weights(self) -> NativeTable:
-        return self._source.blank.native(self._job.findings.weights)
+        return self._source.blank.native(self._job.current_weights())
 
     @cached_property
     def scores(self) -> NativeTable:
