@@ -100,7 +100,7 @@ class Findings:
         }
         weights = Counter[str]()
         for piece in pieces:
-            weights.update({name: weight * piece.sets for name, weight in piece.weights.items()})  # type: ignore[arg-type]
+            weights.update({name: weight * piece.sets for name, weight in piece.weights.items()})
         return replace(
             pieces[0],
             horizons=frozenset().union(*(piece.horizons for piece in pieces)),

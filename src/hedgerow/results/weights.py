@@ -37,7 +37,7 @@ def average_weights(sets: pl.DataFrame, experts: ExpertIndex, weights: Floats) -
         sums = dict(zip(experts.names, np.einsum("ij->j", weights).tolist(), strict=False))
     else:
         sums = dict(long_weights(sets, experts, weights).group_by("expert").agg(pl.sum("weight")).rows())
-    return largest_first(sums, np.count_nonzero(weights.any(axis=1)))
+    return largest_first(sums, int(np.count_nonzero(weights.any(axis=1))))
 
 
 def largest_first(sums: Mapping[str, float], count: float) -> dict[str, float]:
