@@ -168,7 +168,7 @@ class SavedDay:
         try:
             str(hr.inspect(self.path))
             result = hr.combine(self.second, state=self.path)
-            str(result), result.weights, result.main.trace(0)
+            str(result), result.weights
         except hr.HedgerowError:
             assert self.path.read_bytes() == harmed
             return "refusal"

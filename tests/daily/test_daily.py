@@ -74,6 +74,24 @@ def test_a_mistyped_date_does_not_shut_out_later_days(state):
     assert_frame_equal(answers(*days), answers(hr.combine(line(range(8)), "mlpoly").table[3:]))
 
 
+def test_a_misdated_history_is_refused_before_it_shuts_out_later_days(state):
+    hr.combine(line(range(8)), "mlpoly", state=state, window=5)
+    with pytest.raises(hr.InputError, match=r"leaps from 7, where the state is, to 9000.*window=10"):
+        hr.combine(line(range(9000, 9009)), state=state)
+    assert hr.combine(line([8]), state=state).summary.state["new"] == 1
+    assert hr.combine(line(range(9000, 9009)), state=state, window=10).summary.state["new"] == 9
+    assert hr.combine(line([9]), state=state).summary.state["new"] == 1
+
+
+def test_a_day_without_any_forecast_is_refused_even_if_it_brings_outcomes(state):
+    hr.combine(line(range(3), y=None), "mlpoly", state=state)
+    empty = {name: pl.lit(None, pl.Float64) for name in "ab"}
+    day = line([1, 2, 3], y=pl.when(pl.col("time") == 1).then("y"), **empty)
+    with pytest.raises(hr.InputError, match="every forecast is empty"):
+        hr.combine(day, state=state)
+    assert hr.combine(day[:2], state=state).summary.state["arrived"] == 1
+
+
 def test_pending_rows_expire(state):
     hr.combine(line(range(10), y=None), "mlpoly", state=state, patience=12)
     result = hr.combine(line(range(10, 20), y=None), state=state)

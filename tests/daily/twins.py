@@ -33,7 +33,7 @@ class Job:
         self.state, self.shape, self.twist, self.options = state, shape, twist, options
         self.names, self.more, self.issued = {}, {}, []
 
-    def _dressed(self, rows):
+    def dressed(self, rows):
         rows = dressed(self.shape, rows)
         if "expert" not in rows.columns:
             return rows.rename(self.names, strict=False)
@@ -54,12 +54,12 @@ class Job:
         means = rows.filter(output_type_id=0.5).with_columns(output_type=pl.lit("mean"), output_type_id=None)
         return pl.concat([rows, means], how="vertical_relaxed")
 
-    def _outcomes(self, outcomes):
+    def outcomes(self, outcomes):
         outcomes = dressed(self.shape, outcomes)
         names = {"series": "location", "time": "target_end_date", "y": "observation"}
         return outcomes.rename(names) if self.twist == "hub" else outcomes
 
-    def _answers(self, table):
+    def answers(self, table):
         if self.twist == "hub":
             keys = {"series": "location", "origin": "origin_date", "time": "target_end_date"}
             quantile = pl.col("output_type_id").cast(pl.Float64, strict=False).fill_null(-1)
@@ -74,12 +74,12 @@ class Job:
         if rows is None:
             table, outcomes = dressed(self.shape, outcomes), None
         else:
-            table, outcomes = self._dressed(rows), None if outcomes is None else self._outcomes(outcomes)
+            table, outcomes = self.dressed(rows), None if outcomes is None else self.outcomes(outcomes)
         self.result = hr.combine(table, state=self.state, outcomes=outcomes, **self.options | self.more)
         self.more = {}
         if rows is None:
             return None
-        found = self._answers(self.result.table)
+        found = self.answers(self.result.table)
         self.issued += [found] * keeps
         return found
 
@@ -138,8 +138,7 @@ class Twins:
         return table, days
 
     def play(self):
-        self.expected = [self.twin.feed(day.rows, day.outcomes) for day in self.days]
-        self.check_against_a_back_test()
+        self.expected = self._without_mishaps()
         at = self.ordinary(0)
         while at < len(self.days) - 1:
             mishap = pick(self.rng, MISHAPS) if at < len(self.days) - 3 else Twins.ordinary
@@ -149,15 +148,19 @@ class Twins:
         self.check_the_certificate()
         str(self.job.result), str(hr.inspect(self.job.state))
 
-    def check_against_a_back_test(self):
-        """Which looks at no outcome too early. Series that are behind cannot teach the others in time."""
-        job, options = self.twin, dict(self.twin.options)
-        pools = options["rule"] == "auto" or "by" in options
-        if not (pools and self.twist == "own calendars"):
-            rows, outcomes = (pl.concat(getattr(day, n) for day in self.days) for n in ("rows", "outcomes"))
-            del options["window"]
-            whole = hr.combine(job._dressed(rows), outcomes=job._outcomes(outcomes), **options)
-            _same(job.record(), job._answers(whole.table))
+    def _without_mishaps(self):
+        """Each day's forecasts. A back-test looks at no outcome too early, and so stands in for the twin,
+        except where series that are behind would teach the others sooner than they can day by day."""
+        twin, options = self.twin, dict(self.twin.options)
+        if self.twist == "own calendars" and (options["rule"] == "auto" or "by" in options):
+            return [twin.feed(day.rows, day.outcomes) for day in self.days]
+        rows, outcomes = (pl.concat(getattr(day, n) for day in self.days) for n in ("rows", "outcomes"))
+        del options["window"]
+        whole = twin.answers(
+            hr.combine(twin.dressed(rows), outcomes=twin.outcomes(outcomes), **options).table
+        )
+        keys = (dressed(self.shape, day.rows.select("series", "origin", "time")) for day in self.days)
+        return [_among(whole, own) for own in keys]
 
     def check_the_certificate(self):
         """Once every outcome has come."""

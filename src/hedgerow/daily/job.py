@@ -113,9 +113,10 @@ class DailyJob:
                 catch_up(replace(replay, run=manifest.run), settings.window)
         arrivals = {name: Arrivals.of(r.journal, panels[name], r.method, run) for name, r in replays.items()}
         for name, news in arrivals.items():
+            notes.refuse_leap(replays[name], news, settings.window)
             if reading.get("experts") is None:
                 matching.refuse_renamed_outcome(intake, panels[name], known, news)
-        notes.refuse_if_all_empty(list(arrivals.values()), list(panels.values()), settings.window)
+        notes.refuse_if_all_empty(list(arrivals.values()), list(replays.values()), settings.window)
         has_news = any(len(news.issuing) or len(news.facts) for news in arrivals.values())
         manifest.settings = settings.to_json()
         if is_remembered := is_remembered and (

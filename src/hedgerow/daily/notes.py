@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from hedgerow.daily.arrivals import Arrivals
@@ -9,9 +10,10 @@ from hedgerow.daily.checkpoint import marks_of
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.series import named
 from hedgerow.errors import InputError
-from hedgerow.panel import Panel
-from hedgerow.results.wording import count, listing
+from hedgerow.panel.panel import issue_column
+from hedgerow.results.wording import count, listing, spelled
 
+_LEAP = 100  # units of time
 _TOO_OLD = (
     "they are from before the latest {window:,} origins, to which the journal reaches back (window=, "
     "--window), or are for a time whose outcome is already learned"
@@ -19,7 +21,7 @@ _TOO_OLD = (
 _NOTES = {
     "too old": ("row", f"Left {{}} empty: {_TOO_OLD}."),
     "blank": ("row", "Left {} empty: no expert gave a forecast."),
-    "reissued": ("pending row", "Combined {} again, since forecasts have changed."),
+    "reissued": ("row", "Combined {} again, since forecasts changed before the outcome was learned."),
     "changed": ("settled row", "Kept what was issued for {} whose forecasts have changed since."),
     "revised": ("outcome", "Took the new value of {}."),
     "too late": ("revised outcome", "Could not relearn {}: the journal does not reach back so far."),
@@ -52,7 +54,34 @@ def newcomers(replay: Replay, arrivals: Arrivals, experts: set[str]) -> list[str
     ]
 
 
-def refuse_if_all_empty(arrivals: list[Arrivals], panels: list[Panel], window: int) -> None:
+def refuse_leap(replay: Replay, arrivals: Arrivals, window: int) -> None:
+    """A misdated file does no harm, unless it has so many origins that the journal would lose the present."""
+    turns, front, clock = arrivals.issuing["turn"], replay.journal.book.front, replay.journal.clock
+    if turns.is_empty() or not replay.journal.book.rows:
+        return
+    first = int(turns.to_numpy().min())
+    if first - front <= arrivals.front - first or (origins := turns.n_unique()) < window:
+        return
+    ends = pl.Series([front, first])
+    if clock.horizon(ends[:1], ends[1:])[0] > _LEAP:
+        before, after = map(spelled, clock.times(ends))
+        raise InputError(
+            f"the table leaps from {before}, where the state is, to {after}, and its "
+            f"{count(origins, 'origin')} would put all earlier ones out of reach: if the dates are right, "
+            f"pass window={origins + 1} (--window)"
+        )
+
+
+def _awaits_forecasts(replay: Replay) -> bool:
+    """Whether rows with neither a forecast nor an outcome are all that the table has, or are new."""
+    panel = replay.today
+    assert panel is not None
+    is_blank = ~panel.has_forecast & np.isnan(panel.keys["y"].to_numpy())
+    is_new = panel.keys[issue_column(panel.keys)].filter(is_blank) > replay.journal.book.front
+    return bool(panel.experts and is_new.any()) or 0 < is_blank.sum() == len(panel)
+
+
+def refuse_if_all_empty(arrivals: list[Arrivals], replays: list[Replay], window: int) -> None:
     """Refuse a table that asks for forecasts and would get none."""
     if any(len(news.issuing) or len(news.repeats) for news in arrivals):
         return
@@ -60,7 +89,5 @@ def refuse_if_all_empty(arrivals: list[Arrivals], panels: list[Panel], window: i
         raise InputError(
             f"none of the table's {count(too_old, 'row')} can be combined: {_TOO_OLD.format(window=window)}"
         )
-    if any(news.counts["blank"] for news in arrivals) and not any(
-        panel.keys["y"].count() for panel in panels
-    ):
+    if any(map(_awaits_forecasts, replays)):
         raise InputError("none of the table's rows can be combined: every forecast is empty")
