@@ -250,3 +250,32 @@ def test_undo_finds_the_pending_rows_that_two_checkpoints_shared(tmp_path):
     hr.combine(rows[2].drop("y"), state=state)
     hr.undo(state, 2)
     assert hr.inspect(state).pending["time"].to_list() == [0, 1]
+
+
+def test_relearning_does_not_issue_forgotten_rows_anew(tmp_path):
+    state, rows = tmp_path / "model.npz", pl.DataFrame({"time": range(20), "y": 1.0, "a": 1.0, "b": 3.0})
+    hr.combine(rows, "mlpoly", state=state, window=5)
+    kept = hr.combine(rows, state=state).table
+    assert_frame_equal(hr.combine(rows, state=state, prior={"b": 2.0}, relearn=True).table, kept)
+
+
+@pytest.mark.parametrize(("step", "lead", "unit"), [(1, 7, "day"), (7, None, "week")])
+def test_a_first_file_with_one_time_does_not_fix_the_unit(step, lead, unit, tmp_path):
+    state, y = tmp_path / "model.npz", np.sin(np.arange(10.0))
+    table = pl.DataFrame({"time": 20_000 + step * np.arange(10), "y": y, "a": y + 0.1, "b": y * y})
+    if lead:
+        table = table.with_columns(origin=(pl.col("time") - lead).cast(pl.Date))
+    table = table.cast({"time": pl.Date})
+    days = [hr.combine(rows, "mlpoly", state=state) for rows in (table[0], table[1], table[2:])]
+    whole = hr.combine(table, "mlpoly")
+    assert hr.inspect(state).settings["unit"] == unit
+    assert_frame_equal(pl.concat(day.table for day in days), whole.table)
+    assert_frame_equal(days[-1].current_weights, whole.current_weights)
+
+
+def test_horizons_counted_in_a_wrong_unit_are_refused(tmp_path):
+    rows = pl.DataFrame({"time": [20_000, 20_007], "horizon": 2, "a": 1.0, "b": 2.0}).cast({"time": pl.Date})
+    hr.combine(rows[0], "mlpoly", state=tmp_path / "model.npz")
+    with pytest.raises(hr.InputError, match="as day, but this table suggests week"):
+        hr.combine(rows[1], state=tmp_path / "model.npz")
+    assert hr.combine(rows[1], state=tmp_path / "model.npz", unit="day").summary.state["new"] == 1

@@ -181,6 +181,8 @@ def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFr
     is_next, floor = is_honest(new, marks, by), latest.position[0]
     if not is_next.all():
         is_kept = is_next | is_honest(new, marks_of(journal, base), by)
+        if not base.blobs:  # it has forgotten what it issued, which must not be issued anew
+            is_kept = is_next | (new[issue_column(new)] > base.position[0])
         new, is_next = new.filter(is_kept), is_next.filter(is_kept)
     if not is_next.all() or book.front < floor:
         floor = base.position[0]

@@ -19,10 +19,11 @@ from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
 from hedgerow.daily.store import Store
+from hedgerow.daily.unit import with_unit_reviewed
 from hedgerow.errors import InputError
 from hedgerow.method import Settings
 from hedgerow.online.saving import edition
-from hedgerow.panel import Intake, Schema, read
+from hedgerow.panel import Schema, read
 from hedgerow.panel.panel import present
 from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
@@ -77,8 +78,8 @@ class DailyJob:
         matching.rename(manifest, self.rename)
         settings = self.settings.resolved(manifest.settings or None, self.relearn)
         intake = read(table, {**reading, "by": settings.group_column}, _schema(manifest), resuming=True)
+        intake = with_unit_reviewed(store, intake, reading.get("unit") is not None, settings.lag)
         panels = {n: matching.renamed(p, self.rename) for n, p in matching.panels_for(intake, books).items()}
-        _check_unit(intake, settings, bool(books), reading)
         run, main, replays = manifest.run + 1, next(iter(books or panels)), {}
         is_stale = any(settings.to_json()[name] != manifest.settings.get(name) for name in ("lag", "prior"))
         for name, panel in panels.items():
@@ -160,13 +161,6 @@ def _fingerprint(manifest: Manifest, experts: set[str] | None = None) -> str:
         {name for book in manifest.books.values() for name in book.experts} if experts is None else experts
     )
     return json.dumps([manifest.settings, sorted(experts)], sort_keys=True)
-
-
-def _check_unit(intake: Intake, settings: Settings, has_state: bool, reading: Mapping[str, object]) -> None:
-    keys = next(iter(intake.panels.values())).keys
-    needs_unit = settings.lag and not has_state and reading.get("unit") is None
-    if needs_unit and "origin" not in keys.columns and keys["time"].n_unique() == 1:
-        raise InputError("a table with only one time does not show what the lag counts: pass unit= (--unit)")
 
 
 def catch_up(replay: Replay, window: int) -> None:
