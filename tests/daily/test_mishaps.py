@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+from daily.twins import twin_trial
 from polars.testing import assert_frame_equal
 from tables.panels import EXPERTS, SHAPES, Shape, answers, deliveries, dressed, revised_releases, steps
 
@@ -279,3 +280,19 @@ def test_horizons_counted_in_a_wrong_unit_are_refused(tmp_path):
     with pytest.raises(hr.InputError, match="as day, but this table suggests week"):
         hr.combine(rows[1], state=tmp_path / "model.npz")
     assert hr.combine(rows[1], state=tmp_path / "model.npz", unit="day").summary.state["new"] == 1
+
+
+def test_the_history_of_an_expired_series_is_not_issued_again(tmp_path):
+    state, table = tmp_path / "model.npz", steps(Shape(origins=16, horizons=(1,), series=2), 0)
+    table = table.filter((pl.col("series") != "s0") | (pl.col("origin") < 7))
+    for last in (6, 13, 15, 17):
+        result = hr.combine(
+            table.filter(pl.col("origin") <= last), "mlpoly", state=state, window=2, patience=2
+        )
+    assert set(result.current_weights["series"]) == {"s1"}
+    assert result.summary.state["new"] == 2
+
+
+@pytest.mark.parametrize("seed", [7, 9, 11])
+def test_a_random_job_with_mishaps_equals_its_twin(seed, tmp_path):
+    assert twin_trial(seed, tmp_path) == "equal to its twin"

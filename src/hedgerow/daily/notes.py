@@ -22,7 +22,7 @@ _NOTES = {
     "too old": ("row", f"Left {{}} empty: {_TOO_OLD}."),
     "blank": ("row", "Left {} empty: no expert gave a forecast."),
     "reissued": ("row", "Combined {} again, since forecasts changed before the outcome was learned."),
-    "changed": ("settled row", "Kept what was issued for {} whose forecasts have changed since."),
+    "changed": ("row", "Kept what was issued for {} whose forecasts changed too late to be combined again."),
     "revised": ("outcome", "Took the new value of {}."),
     "too late": ("revised outcome", "Could not relearn {}: the journal does not reach back so far."),
     "unmatched": ("outcome", "Found no forecast for {}: the state holds none for that series and time."),
