@@ -66,7 +66,7 @@ def test_a_hub_gives_model_output_week_by_week_as_in_a_back_test(tmp_path):
         weekly = hr.combine(tmp_path, state=tmp_path / "state.npz")
     result = hr.combine(tmp_path)
     assert_frame_equal(weekly.table, result.table, rel_tol=1e-9)
-    assert "Skipped output types: sample." in result.summary.notes
+    assert result.table.filter(output_type="sample").height == 7 * 4
     good = submission(7, 0).filter(pl.col("output_type") != "sample")
     last = good.join(result.table, good.columns[:-1], nulls_equal=True)
     assert len(last) == len(good)
@@ -81,4 +81,4 @@ def test_an_output_type_that_joins_a_state_takes_its_rule(tmp_path):
     state = tmp_path / "state.npz"
     hr.combine(rounds[0].filter(output_type="mean"), "mlpoly", levels=[80], outcomes=outcomes, state=state)
     result = hr.combine(rounds[1].filter(target="cases"), outcomes=outcomes, state=state)
-    assert {str(view.method.rule) for view in result.parts.values()} == {"MLPoly"}
+    assert {str(part.combination.recipe.rule) for part in result.parts.values()} == {"MLPoly"}
