@@ -6,7 +6,10 @@ from hedgerow.cli.arguments import parser
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run a command. Returns 0, or 1 after one line on standard error; 2 for bad usage, 130 for Ctrl-C."""
+    """Run a command.
+
+    Returns 0, or 1 after one line on standard error; 2 for bad usage, 3 for a failed check, 130 for Ctrl-C.
+    """
     options = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
     try:
         from hedgerow.cli.running import run

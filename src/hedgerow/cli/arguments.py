@@ -140,7 +140,11 @@ def _compare(command: argparse.ArgumentParser) -> None:
 
 def _inspect(command: argparse.ArgumentParser) -> None:
     command.add_argument("state", metavar="FILE", help="a state that `combine --state` saved")
-    command.add_argument("--json", action="store_true", help="print everything as JSON")
+    _add_outputs(command, "the history of error, bias and coverage")
+    command.add_argument(
+        "--check", action="store_true", help="say only what needs a person, and exit with 3 if anything does"
+    )
+    command.add_argument("--runs", action="store_true", help="list the runs; -o then writes that list")
 
 
 def _undo(command: argparse.ArgumentParser) -> None:
@@ -161,7 +165,7 @@ _COMMANDS = {
     "demo": (_demo, "combine a small built-in table, and write a report"),
     "combine": (_combine, "combine the forecasts in a table"),
     "compare": (_compare, "rank every rule, the baselines and the best in hindsight on a table"),
-    "inspect": (_inspect, "show the weights, the pending rows and the last time in a saved state"),
+    "inspect": (_inspect, "show how a daily job is doing, and what its state holds"),
     "undo": (_undo, "take back the latest runs of a daily job"),
     "screen": (_screen, "look for coordinated contamination in vectors such as embeddings"),
 }

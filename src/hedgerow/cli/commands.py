@@ -69,9 +69,16 @@ def compare(outputs: Outputs, table: str, **options: Any) -> Said:
     return comparison, comparison.to_dict()
 
 
-def inspect(outputs: Outputs, state: str) -> Said:
+def inspect(outputs: Outputs, state: str, check: bool = False, runs: bool = False) -> Said:
+    from hedgerow.daily import status
+
     inspection = hr.inspect(state)
-    return inspection, inspection.to_dict() if outputs.json else {}
+    outputs.write_table(inspection.runs if runs else inspection.history)
+    if outputs.report is not None:
+        inspection.report(outputs.report)
+    asked = status.run_lines(inspection.runs) * runs + status.check_lines(inspection) * check
+    data = inspection.to_dict(brief=check or runs) if outputs.json else {"problems": inspection.problems}
+    return "\n".join(asked) or inspection, data
 
 
 def undo(outputs: Outputs, state: str, runs: int = 1) -> Said:

@@ -14,6 +14,8 @@ from hedgerow.cli.outputs import Outputs, check_targets
 from hedgerow.errors import HedgerowError
 from hedgerow.watching import on_compile, on_progress
 
+_NEEDS_A_PERSON = 3
+
 
 def run(name: str, options: dict[str, Any]) -> int:
     """Run a command with the options that were given, and return its exit status."""
@@ -21,7 +23,9 @@ def run(name: str, options: dict[str, Any]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        if name not in ("inspect", "undo"):
+        if name == "inspect":  # which only reads its state
+            check_targets({"table" if key == "state" else key: value for key, value in options.items()})
+        elif name != "undo":
             check_targets(options)
         outputs = Outputs(**{f.name: options.pop(f.name) for f in fields(Outputs) if f.name in options})
         with _progress():
@@ -33,7 +37,7 @@ def run(name: str, options: dict[str, Any]) -> int:
     except (HedgerowError, OSError, MemoryError) as error:
         print(f"hedgerow: {' '.join(_words(error).splitlines())}", file=sys.stderr)
         return 1
-    return 0
+    return _NEEDS_A_PERSON if options.get("check") and data["problems"] else 0
 
 
 def _words(error: Exception) -> str:

@@ -1,17 +1,30 @@
 """How the issued forecasts have done, time by time."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import polars as pl
 
 from hedgerow.daily.journal import stacked
+from hedgerow.losses import Absolute, Loss
 from hedgerow.method import intervals
+from hedgerow.panel import Clock
+from hedgerow.panel.clock import DAY
 from hedgerow.results.evaluation import Evaluation
 
 KEPT = 1000  # times
+RECENT = 28  # periods
+_FEWEST_PERIODS = 40
+_SUMS = pl.Schema(
+    dict.fromkeys(("time", "rows"), pl.Int64)
+    | dict.fromkeys(("loss", "mean_loss", "error", "mean_error", "miss", "size"), pl.Float64)
+)
 
 
 def by_time(evaluation: Evaluation) -> pl.DataFrame:
     """For each `time`, sums over its scored `rows`: of the `loss` and the `error` (forecast less outcome),
-    the same for the plain mean, the outcomes' `size`, and each interval's hits and tries."""
+    the same for the plain mean, the absolute error (`miss`) and outcome (`size`), and each interval's hits
+    and tries."""
     y, sums = pl.col("y"), {}
     for level in evaluation.levels:
         inside = y.is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
@@ -22,6 +35,7 @@ def by_time(evaluation: Evaluation) -> pl.DataFrame:
         rows=pl.len().cast(pl.Int64),
         error=(pl.col("combined") - y).sum(),
         mean_error=(pl.col("mean") - y).sum(),
+        miss=(pl.col("combined") - y).abs().sum(),
         size=y.abs().sum(),
         **{name: total.cast(pl.Int64) for name, total in sums.items()},
     )
@@ -30,3 +44,65 @@ def by_time(evaluation: Evaluation) -> pl.DataFrame:
 def added(*histories: pl.DataFrame | None) -> pl.DataFrame | None:
     given = [history for history in histories if history is not None]
     return stacked(given).group_by("time").sum().sort("time").tail(KEPT) if given else None
+
+
+@dataclass(frozen=True)
+class History:
+    """Attributes:
+    sums: `by_time`, in order.
+    metric: What the scores are.
+    """
+
+    sums: pl.DataFrame
+    clock: Clock
+    kind: str
+    loss: Loss
+    metric: str
+
+    @classmethod
+    def of(cls, parts: list[pl.DataFrame], clock: Clock, kind: str, loss: Loss | None) -> "History":
+        """`loss` is None if it is a user's function, whose score is its plain average."""
+        sums = added(_SUMS.to_frame(), *parts)
+        assert sums is not None
+        return cls(sums, clock, kind, loss or Absolute(), loss.label if loss else "loss")
+
+    @property
+    def levels(self) -> list[str]:
+        """Those of the intervals, as they are written in column names."""
+        names = (name for name in self.sums.columns if name.startswith("hits-"))
+        return sorted((name.removeprefix("hits-") for name in names), key=float)
+
+    def periods(self) -> pl.DataFrame:
+        """The sums, with times less than a day apart pooled into days, or as near as leaves enough periods.
+
+        The hours of one day are forecast together and go wrong together, so they are one piece of evidence.
+        """
+        times = self.sums["time"]
+        if self.clock.kind != "instants" or len(times) < 2:
+            return self.sums
+        spacing = times.diff().drop_nulls().sort()[(len(times) - 1) // 2]
+        each = max(min(DAY // spacing, len(times) // _FEWEST_PERIODS), 1)
+        period = (pl.int_range(pl.len()).reverse() // each).alias("period")
+        pooled = self.sums.group_by(period).agg(pl.max("time"), pl.exclude("time").sum())
+        return pooled.drop("period").sort("time")
+
+    def averages(self, sums: pl.DataFrame) -> pl.DataFrame:
+        """Each row of some sums, in the columns of `Inspection.history`."""
+        is_classes, rows = self.kind == "classes", pl.col("rows")
+        forecasts = pl.col("size") if is_classes else rows  # one class of each forecast happens
+        errors = {} if is_classes else {"bias": "error", "mean_bias": "mean_error"}
+        return sums.select(
+            self.clock.times(sums["time"]),
+            rows,
+            score=self.loss.score(pl.col("loss") / forecasts),
+            mean_score=self.loss.score(pl.col("mean_loss") / forecasts),
+            **{name: pl.col(error) / rows for name, error in errors.items()},
+            **{f"coverage-{n}": (pl.col(f"hits-{n}") / pl.col(f"tries-{n}")) for n in self.levels},
+        ).fill_nan(None)
+
+    def over(self, periods: pl.DataFrame) -> dict[str, Any]:
+        """`averages` of some periods as one, with the number of `times`, and `since` for `time`."""
+        before = self.sums.filter(pl.col("time") <= periods["time"][-1]).reverse()
+        times = before.filter(pl.col("rows").cum_sum() <= periods["rows"].sum())["time"]
+        total = periods.sum().with_columns(time=times[-1])
+        return {"times": len(times), **self.averages(total).rename({"time": "since"}).row(0, named=True)}

@@ -18,6 +18,7 @@ from hedgerow.daily.journal import Journal
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
+from hedgerow.daily.runs import Progress
 from hedgerow.daily.store import Store
 from hedgerow.errors import InputError
 from hedgerow.method import Settings
@@ -119,12 +120,13 @@ class DailyJob:
             has_news or is_behind or _fingerprint(manifest, known) != before
         ):
             store.begin_writing()
-        parts, states = {}, {}
+        parts, states, ends = {}, {}, {}
         for name, news in arrivals.items():
             replay = replace(replays[name], vintage=news.vintage)
             newcomers = notes.newcomers(replay, news, known)
             day = play(replay, news, settings.window)
             parts[name] = Evaluation(returned(replay, news, day.issued, day.last), day.last.lifetime)
+            ends[name] = day.last.checkpoint, day.last.lifetime
             states[name] = day.counts, [*newcomers, *notes.on_counts(day.counts, settings.window)]
         shown = {name: parts[name] for name in intake.panels if name in parts} or parts
         answers = {
@@ -137,6 +139,10 @@ class DailyJob:
             entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
             entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
             entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])
+            if main in ends:
+                entry["progress"] = vars(
+                    Progress.of(arrivals[main].issuing, *ends[main], list(weights)[:_LISTED_WEIGHTS])
+                )
             manifest.run, manifest.schema = run, intake.schema.to_json()
             manifest.runs = [*manifest.runs, entry][-_RUNS_LISTED:]
             store.record()
@@ -201,7 +207,10 @@ def undo(state: FilePath, runs: int = 1) -> list[dict[str, object]]:
         possible = manifest.run - earliest + (earliest == 1 and "upgrade" not in manifest.runs[0])
         if runs > possible:
             raise InputError(f"{state} can undo {possible} of its runs, not {runs}")
-        undone = [{k: v for k, v in entry.items() if k != "weights"} for entry in manifest.runs[-runs:]]
+        undone = [
+            {k: v for k, v in entry.items() if k not in ("weights", "progress")}
+            for entry in manifest.runs[-runs:]
+        ]
         if runs == manifest.run:
             store.is_discarded = True
             return undone

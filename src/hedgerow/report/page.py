@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from hedgerow.daily import Inspection
 from hedgerow.errors import InputError
-from hedgerow.report import findings
+from hedgerow.report import findings, inspection
 from hedgerow.report.lettering import change, percent, shortened
 from hedgerow.results import Comparison, Result
 from hedgerow.results.wording import count, figure, printable
@@ -15,14 +16,14 @@ from hedgerow.storage import FilePath, replacing
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-Subject = Result | Comparison | Screening
+Subject = Result | Comparison | Screening | Inspection
 
 
 def write_report(subject: Subject, path: FilePath, *, labels: Iterable[object] | None = None) -> None:
     """Write, whole or not at all, one HTML page that needs no other file, no network and no script.
 
     Args:
-        subject: What `combine`, `compare` or `screen` returned.
+        subject: What `combine`, `compare`, `screen` or `inspect` returned.
         path: Where to write.
         labels: For a screening, a name or text for each row.
     """
@@ -38,12 +39,16 @@ def notebook_html(subject: Subject, *, labels: Iterable[object] | None = None) -
 def _render(subject: Subject, labels: Iterable[object] | None, is_page: bool) -> str:
     if isinstance(subject, Screening):
         facts = findings.of_screening(subject, labels, is_page)
-    elif not isinstance(subject, Result | Comparison):
-        raise InputError(f"expected the result of combine, compare or screen, not {type(subject).__name__}")
+    elif not isinstance(subject, Result | Comparison | Inspection):
+        raise InputError(
+            f"expected the result of combine, compare, screen or inspect, not {type(subject).__name__}"
+        )
     elif labels is not None:
         raise InputError("labels name the rows of a screening, and this is not one")
     elif isinstance(subject, Result):
         facts = findings.of_result(subject, is_page)
+    elif isinstance(subject, Inspection):
+        facts = inspection.facts(subject, is_page)
     else:
         facts = findings.of_comparison(subject, is_page)
     return (

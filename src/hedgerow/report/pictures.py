@@ -27,6 +27,10 @@ CAPTIONS = {
     "comparison": "Bars to the left beat the plain mean.",
     "spectrum": "A large group raises a direction above the limit. A small one may show only in the scores.",
     "scores": "An ordinary row scores about 1. The data's own clusters can make humps too.",
+    "recent error": "What was issued, scored at each time. Lower is better.",
+    "recent bias": "Forecast less outcome. Above zero, forecasts were too high.",
+    "recent coverage": "The share of outcomes inside each interval. Dotted lines are what was stated.",
+    "weights by run": "Each expert's weight after each run, averaged over series and horizons.",
 }
 
 
