@@ -47,7 +47,8 @@ def day(number):
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
     state = tmp_path_factory.mktemp("watch") / "job"
-    hr.combine(TABLE.filter(time < FIRST), state=state, rule="mlpoly", levels=[80], window=20)
+    past = TABLE.filter(time < FIRST).with_columns(pl.when(time < FIRST - 1).then(y))
+    hr.combine(past, state=state, rule="mlpoly", levels=[80], window=20)
     for number in range(FIRST, TODAY + 1):
         hr.combine(day(number), state=state)
     return state
@@ -75,7 +76,7 @@ def test_the_history_is_that_of_the_back_test(healthy):
     assert found.recent == pytest.approx(recent | {"times": 28, "since": TODAY - 28})
     assert (found.problems, found.metric, found.pending_rows, found.reach) == ({}, "RMSE", 3, 59)
     assert found.average_weights == pytest.approx(
-        dict(found.weights.group_by("expert").mean()["expert", "weight"].rows())
+        dict(found.weights.group_by("expert").agg(pl.mean("weight")).rows())
     )
     assert dict(found.weight_history.filter(run=6).drop("run").rows()) == pytest.approx(found.average_weights)
 
@@ -135,7 +136,7 @@ def test_the_command(state, tmp_path, capsys):
     )
     run("-o", tmp_path / "history.parquet")
     assert_frame_equal(pl.read_parquet(tmp_path / "history.parquet"), hr.inspect(state).history)
-    assert run("--runs", "-o", tmp_path / "runs.csv")[1].count("3 new, 3 settled") == 4
+    assert run("--runs", "-o", tmp_path / "runs.csv")[1].count("3 new, 3 settled") == 5
     assert pl.read_csv(tmp_path / "runs.csv")["run"].to_list() == [1, 2, 3, 4, 5, 6]
     assert run("--report", state)[0] == 1  # which would overwrite it
     hr.combine(day(TODAY + 1).with_columns(y * 1000), state=state)

@@ -19,6 +19,7 @@ _STANDARD_ERRORS = 4.0
 _WORSE = 1.1  # times the mean's score
 _LEAN = 0.5  # of the mean absolute error
 _UNCOVERED = 0.15
+_ROUNDING = 1e-9  # of the outcomes' size
 _JUMP, _JUMP_SPAN = 5.0, 3
 
 
@@ -34,7 +35,7 @@ def _jump(history: History, periods: pl.DataFrame) -> str | None:
     """Errors of a size never seen, as from a change of unit. The mean has them too, so `_worse` is blind."""
     miss, size = (_per_row(periods, name) for name in ("miss", "size"))
     for at in range(max(len(miss) - _JUMP_SPAN, _PAST.start), len(miss)):
-        largest = max(miss[:at].max(), 1e-6 * size[:at].max())
+        largest = max(miss[:at].max(), _ROUNDING * size[:at].max())
         if miss[at] > _JUMP * largest > 0:
             time = spelled(history.clock.times(periods["time"])[at])
             return (
@@ -65,7 +66,7 @@ def _bias(history: History, periods: pl.DataFrame) -> str | None:
     for span, past, recent in _splits(_tamed(error, miss)):
         side = np.sign(recent.mean())
         shift = side * recent.mean() - max(side * past.mean(), 0)
-        is_large = side * error[-span:].sum() > _LEAN * miss[-span:].sum() > 1e-6 * periods["size"][-1]
+        is_large = side * error[-span:].sum() > _LEAN * miss[-span:].sum() > _ROUNDING * periods["size"][-1]
         if is_large and shift > _STANDARD_ERRORS * _standard_error(past, recent):
             lately, before = history.over(periods.tail(span)), history.over(periods[:-span].tail(len(past)))
             return (

@@ -67,7 +67,7 @@ class Supply:
         for at, (run, _) in enumerate(issuing):
             others = [step for k, step in enumerate(steps) if k and k != at and step > 0]
             far = _FAR * max(median(others) if others else _FAR, 1)
-            is_latest, has_leapt = at == len(issuing) - 1, at == 0 or steps[at] > far
+            is_latest, has_leapt = at == len(issuing) - 1, (steps[at] if at else -steps[1]) > far
             if run.can_undo and has_leapt and (is_latest or beyond[at] > far):
                 times, undo = self.clock.times(ends), self.runs[-1].number - run.number + 1
                 other = f"the run before, at {spelled(times[-2])}"
