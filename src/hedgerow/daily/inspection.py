@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from hedgerow.arrays import Floats
@@ -19,6 +18,7 @@ from hedgerow.daily.history import RECENT, History
 from hedgerow.daily.job import bring_up_to_date
 from hedgerow.daily.journal import Journal, stacked
 from hedgerow.daily.runs import LoggedRun, runs_table, weights_table
+from hedgerow.daily.series import named
 from hedgerow.daily.store import Store
 from hedgerow.daily.supply import Supply
 from hedgerow.errors import StateError
@@ -122,7 +122,8 @@ def inspect(path: FilePath) -> Inspection:
         }
         names = [book.experts[k] for k in saved["experts"]["number"]]
         current = saved["current"]["value"].to_numpy().reshape(last.facts["shapes"]["current"], order="F")
-        sets, experts = saved["sets"], ExpertIndex(names, current.shape[1], saved.get(f"{MAIN}.columns"))
+        columns = named(journal, saved[f"{MAIN}.columns"]) if f"{MAIN}.columns" in saved else None
+        sets, experts = named(journal, saved["sets"]), ExpertIndex(names, current.shape[1], columns)
         loss = None if "..." in book.recipe["loss"] else as_loss(book.recipe["loss"])
         history = History.of(
             [saved[n] for n in ("history", "unlearned") if n in saved], clock, book.kind, loss
@@ -148,7 +149,7 @@ def inspect(path: FilePath) -> Inspection:
             history.averages(history.sums),
             history.over(history.periods().tail(RECENT)) if len(history.sums) else {},
             runs_table(runs),
-            _averaged(sets, experts, current),
+            average_weights(sets, experts, current),
             weights_table(runs),
             absent,
             waiting,
@@ -171,14 +172,6 @@ def _weights(
     return presentable(long_weights(sets, experts, current), clock, kind)
 
 
-def _averaged(sets: pl.DataFrame, experts: ExpertIndex, current: Floats) -> dict[str, float]:
-    """`average_weights`, without making a row for every weight if columns are experts."""
-    if experts.columns is not None:
-        return average_weights(long_weights(sets, experts, current))
-    shares = current.sum(axis=0) / max(current.any(axis=1).sum(), 1)
-    return {experts.names[k]: float(shares[k]) for k in np.argsort(-shares, kind="stable") if shares[k]}
-
-
 def _overdue(journal: Journal) -> int:
     """See `Supply.overdue`."""
     times = [chunk.ranges["time"][0] for chunk in journal.book.bookmarks[-1].pending if chunk.rows]
@@ -193,7 +186,7 @@ def _pending(journal: Journal) -> pl.DataFrame:
     waiting = (journal.store.get(chunk.blob).filter("lacks").select("id", "time") for chunk in chunks)
     ids = stacked([journal.blank().select("id", "time"), *waiting])
     rows = journal.rows_at("time", ids["time"]).join(ids, "id", "semi")
-    rows = rows.select(*present(rows, "series", "origin", "time", "level"), MAIN)
+    rows = named(journal, rows.select(*present(rows, "series", "origin", "time", "level"), MAIN))
     order = present(rows, "series") + row_key(rows.drop("series", strict=False))
     return presentable(rows.sort(order), journal.clock, journal.book.kind)
 

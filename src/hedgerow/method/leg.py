@@ -99,25 +99,30 @@ class Leg:
         return replace(self, arrays=arrays, kept=kept, pending=pending)
 
     def work(self, plan: Plan, forecasts: ForecastMatrix, advice: Floats | None, **more: Ints) -> Work:
+        stakes = self.track.stakes
         return Work(
             self.track.recipe,
             make_tape(self.schedule.offsets, self.outcomes, 0, self.until, **self.arrays | more),
             forecasts,
             plan.place,
             prior=self.track.prior,
-            parameters=plan.columns.get("level"),
+            parameters=None if stakes is None else stakes.parameters,
             horizons=plan.columns["horizon"],
             times=plan.columns["time"],
             starts=None if self.start is None else self.start.states,
             kept=self.kept,
             advice=advice,
+            importance=None if stakes is None else stakes.importance,
+            row_weights=None if stakes is None else stakes.weights,
         )
 
     def learned(self, played: Played) -> Learned:
         """What the next leg goes on from, once this one has been played and saved."""
         assert played.saved is not None
         assert self.kept is not None
-        rows, rounds = self.schedule.rows[self.pending], self.kept[self.arrays["slots"][self.pending]]
+        slots, rows = self.arrays["slots"][self.pending], self.schedule.rows[self.pending]
+        is_run = len(slots) > 0 and bool((np.diff(slots) == 1).all())
+        rounds = self.kept[slots[0] : slots[-1] + 1] if is_run else self.kept[slots]
         return Learned(self.track.experts, self.schedule.streams, played.saved, rows, rounds)
 
 

@@ -119,10 +119,10 @@ class Focus:
 
     @cached_property
     def weights(self) -> Floats:
-        """(bins, experts), over the rounds in which some expert gave a forecast."""
+        """(bins, experts), over the rounds that have weights."""
         assert self.trace
         with np.errstate(invalid="ignore"):
-            issued = self.bins.sums(self.trace.rounds["mean"].is_not_null().to_numpy())
+            issued = self.bins.sums(self.trace.weights.any(axis=1))
             return self.bins.sums(self.trace.weights) / issued[:, None]
 
     @cached_property

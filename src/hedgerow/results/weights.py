@@ -1,5 +1,7 @@
 """Who was trusted and who was doubted, as tables."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -29,11 +31,17 @@ def long_weights(sets: pl.DataFrame, experts: ExpertIndex, weights: Floats) -> p
     return keys.with_columns(experts.at(sets, rows, columns), weight=weights[rows, columns])
 
 
-def average_weights(weights: pl.DataFrame) -> dict[str, float]:
-    """From `long_weights`, each expert's share, averaged over the sets; largest first."""
-    sets = max(weights.drop("expert", "weight").n_unique(), 1) if len(weights) else 1
-    shares = weights.group_by("expert").agg(pl.col("weight").sum() / sets)
-    return dict(shares.sort("weight", "expert", descending=[True, False]).rows())
+def average_weights(sets: pl.DataFrame, experts: ExpertIndex, weights: Floats) -> dict[str, float]:
+    """Each expert's weight, averaged over the sets that have any; largest first, and without zeros."""
+    if experts.columns is None:
+        sums = dict(zip(experts.names, np.einsum("ij->j", weights).tolist(), strict=False))
+    else:
+        sums = dict(long_weights(sets, experts, weights).group_by("expert").agg(pl.sum("weight")).rows())
+    return largest_first(sums, np.count_nonzero(weights.any(axis=1)))
+
+
+def largest_first(sums: Mapping[str, float], count: float) -> dict[str, float]:
+    return {name: total / count for name, total in sorted(sums.items(), key=lambda s: (-s[1], s[0])) if total}
 
 
 def row_weights(combination: Combination) -> pl.DataFrame:
