@@ -61,7 +61,7 @@ def daily_checks(table, days=None, **options):
     """For each time, or each of these `days`, the kinds of problem that its check finds."""
     main = hr.combine(table, **{"levels": [80, 95]} | options).main
     sums = by_time(main).sort("time")
-    history = History.of([], main.clock, main.kind, main.loss)
+    history = History.of([], main.clock, main.loss, main.stakes.metric)
     for day in days or range(1, len(sums) + 1):
         yield set(drifts(replace(history, sums=sums.head(day).tail(KEPT))))
 

@@ -76,9 +76,44 @@ def test_the_history_is_that_of_the_back_test(healthy):
     assert found.recent == pytest.approx(recent | {"times": 28, "since": TODAY - 28})
     assert (found.problems, found.metric, found.pending_rows, found.reach) == ({}, "RMSE", 3, 59)
     assert found.average_weights == pytest.approx(
-        dict(found.weights.group_by("expert").agg(pl.mean("weight")).rows())
+        dict(found.weights.group_by("expert").agg(pl.sum("weight") / 3).rows())
     )
     assert dict(found.weight_history.filter(run=6).drop("run").rows()) == pytest.approx(found.average_weights)
+
+
+def as_classes(table):
+    chances = [pl.col(name) / 40 for name in "abc"]
+    common = table.with_columns(y=pl.when(y > 20).then(pl.lit("up")).otherwise(pl.lit("down")))
+    sides = {"up": chances, "down": [(1 - chance).name.keep() for chance in chances]}
+    return pl.concat(common.with_columns(*own, category=pl.lit(side)) for side, own in sides.items())
+
+
+def as_quantiles(table):
+    return pl.concat(table.with_columns(models + 4 * (q - 0.5), quantile=q) for q in (0.2, 0.5, 0.9))
+
+
+def with_stakes(table):
+    return table.with_columns(w=pl.col("series") + 1.0, s=3.0 - pl.col("series"))
+
+
+@pytest.mark.parametrize(
+    ("dress", "options"),
+    [
+        (as_classes, {"category": "category"}),
+        (as_classes, {"category": "category", "loss": "brier"}),
+        (as_quantiles, {}),
+        (with_stakes, {"weight": "w", "scale": "s"}),
+    ],
+)
+def test_recent_scores_are_the_summarys(tmp_path, dress, options):
+    table = dress(TABLE.filter(time < 20))
+    summary = hr.combine(table, state=tmp_path / "job", rule="mlpoly", **options).summary
+    found = hr.inspect(tmp_path / "job")
+    expected = summary.scores["combined"], summary.scores["mean"], summary.measures.get("bias")
+    assert (found.recent["score"], found.recent["mean_score"], found.recent.get("bias")) == pytest.approx(
+        expected
+    )
+    assert (found.metric, found.problems) == (summary.metric, {})
 
 
 def test_the_runs_say_which_can_be_undone(state, monkeypatch):
@@ -93,7 +128,7 @@ def test_the_runs_say_which_can_be_undone(state, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "days", "harm", "words"),
     [
-        ("experts", 3, lambda rows: rows.drop("a"), r"from a \(weight 0.\d+\) for 3 origins"),
+        ("experts", 3, lambda rows: rows.drop("a"), r"from 'a' \(weight 0.\d+\) for 3 origins"),
         ("outcomes", 3, lambda rows: rows.drop_nulls("a"), "latest 3 runs"),
         ("jump", 2, lambda rows: rows.with_columns(models * 1000), "error for 85 is"),
         ("dates", 1, lambda rows: rows.drop_nulls("a").with_columns(time + 9000), "Run 7 forecast 9085"),
@@ -173,12 +208,12 @@ def history(errors, mean_errors=None, width=1.28, clock=STEPS, step=1):
     sums |= {
         "miss": abs(errors),
         "size": 20.0 * ones,
-        "rows": ones,
+        **dict.fromkeys(("rows", "mass", "central"), ones),
         "tries-80": ones,
         "hits-80": abs(errors) < width,
     }
     table = pl.DataFrame({name: values.sum(axis=1) for name, values in sums.items()})
-    return History.of([table.with_columns(time=step * pl.int_range(pl.len()))], clock, "point", hr.Square())
+    return History.of([table.with_columns(time=step * pl.int_range(pl.len()))], clock, hr.Square(), "RMSE")
 
 
 NOISE = np.random.default_rng(1).normal(size=(2, 200, 10))

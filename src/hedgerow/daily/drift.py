@@ -15,7 +15,7 @@ from hedgerow.results.wording import change, count, figure, spelled
 
 _SPANS = (7, 14, 28, 56)  # periods: a gross fault shows in the first, and a mild one in the last
 _PAST = range(14, 366)  # the fewest and the most periods that a span is set against
-_STANDARD_ERRORS = 4.0
+_STANDARD_ERRORS = 3.5
 _WORSE = 1.1  # times the mean's score
 _LEAN = 0.5  # of the mean absolute error
 _UNCOVERED = 0.15
@@ -60,13 +60,16 @@ def _worse(history: History, periods: pl.DataFrame) -> str | None:
 
 def _bias(history: History, periods: pl.DataFrame) -> str | None:
     """Only a new one: a median of skewed outcomes, or a high quantile, is meant to lean."""
-    if history.kind == "classes":
-        return None
-    error, miss = _per_row(periods, "error"), _per_row(periods, "miss")
+    periods = periods.filter(pl.col("central") > 0)
+    error, miss = (periods["error"] / periods["central"]).to_numpy(), _per_row(periods, "miss")
     for span, past, recent in _splits(_tamed(error, miss)):
         side = np.sign(recent.mean())
         shift = side * recent.mean() - max(side * past.mean(), 0)
-        is_large = side * error[-span:].sum() > _LEAN * miss[-span:].sum() > _ROUNDING * periods["size"][-1]
+        is_large = (
+            side * error[-span:].sum()
+            > _LEAN * miss[-span:].sum()
+            > _ROUNDING * _per_row(periods, "size")[-1]
+        )
         if is_large and shift > _STANDARD_ERRORS * _standard_error(past, recent):
             lately, before = history.over(periods.tail(span)), history.over(periods[:-span].tail(len(past)))
             return (
@@ -98,7 +101,7 @@ def _over(times: int) -> str:
 
 
 def _per_row(periods: pl.DataFrame, name: str) -> Floats:
-    return (periods[name] / periods["rows"]).to_numpy()
+    return (periods[name] / periods["mass"]).to_numpy()
 
 
 def _tamed(values: Floats, sizes: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.daily.journal import stacked
-from hedgerow.losses import Absolute, Loss
+from hedgerow.losses import Loss
 from hedgerow.method import intervals
 from hedgerow.panel import Clock
 from hedgerow.panel.clock import DAY
@@ -17,27 +17,47 @@ RECENT = 28  # periods
 _FEWEST_PERIODS = 40
 _SUMS = pl.Schema(
     dict.fromkeys(("time", "rows"), pl.Int64)
-    | dict.fromkeys(("loss", "mean_loss", "error", "mean_error", "miss", "size"), pl.Float64)
+    | dict.fromkeys(
+        ("mass", "central", "loss", "mean_loss", "error", "mean_error", "miss", "size"), pl.Float64
+    )
 )
 
 
 def by_time(evaluation: Evaluation) -> pl.DataFrame:
-    """For each `time`, sums over its scored `rows`: of the `loss` and the `error` (forecast less outcome),
-    the same for the plain mean, the absolute error (`miss`) and outcome (`size`), and each interval's hits
-    and tries."""
-    y, sums = pl.col("y"), {}
+    """For each `time`, its scored `rows`, each interval's hits and tries, and these weighted sums.
+
+    Over all rows: the forecasts' `mass`, the `loss`, and the absolute error (`miss`) and outcome (`size`).
+    Over point forecasts and medians: their mass (`central`) and the `error`, which is forecast less outcome.
+    The plain mean has a loss and an error too.
+    """
+    y, kind, weights, sums = pl.col("y"), evaluation.kind, evaluation.stakes.weights, {}
     for level in evaluation.levels:
         inside = y.is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
         sums |= {f"hits-{level:g}": inside.sum(), f"tries-{level:g}": inside.count()}
-    rows = evaluation.rows.with_columns(evaluation.combination.keys["time"]).drop_nulls("loss")
-    return rows.group_by("time").agg(
-        pl.sum("loss", "mean_loss"),
-        rows=pl.len().cast(pl.Int64),
-        error=(pl.col("combined") - y).sum(),
-        mean_error=(pl.col("mean") - y).sum(),
-        miss=(pl.col("combined") - y).abs().sum(),
-        size=y.abs().sum(),
-        **{name: total.cast(pl.Int64) for name, total in sums.items()},
+    rows = evaluation.rows.with_columns(
+        evaluation.combination.keys["time"], mass=1.0 if weights is None else pl.Series(weights)
+    )
+    if kind == "classes":  # those that did not happen may be learned apart, so the rest cannot be scaled to 1
+        rows = rows.with_columns(mean_loss=evaluation.losses(evaluation.plain_mean))
+    mass, error = pl.col("mass"), pl.col("combined") - y
+    central = mass * (pl.col("quantile") == 0.5 if kind == "quantile" else float(kind == "point"))
+    terms = {
+        "mass": mass * y if kind == "classes" else mass,
+        "central": central,
+        "error": central * error,
+        "mean_error": central * (pl.col("mean") - y),
+        "miss": mass * error.abs(),
+        "size": mass * y.abs(),
+    }
+    return (
+        rows.drop_nulls("loss")
+        .with_columns(**terms)
+        .group_by("time")
+        .agg(
+            pl.sum("loss", "mean_loss", *terms),
+            rows=pl.len().cast(pl.Int64),
+            **{name: total.cast(pl.Int64) for name, total in sums.items()},
+        )
     )
 
 
@@ -48,23 +68,18 @@ def added(*histories: pl.DataFrame | None) -> pl.DataFrame | None:
 
 @dataclass(frozen=True)
 class History:
-    """Attributes:
-    sums: `by_time`, in order.
-    metric: What the scores are.
-    """
+    """The `sums` of `by_time`, in order. `metric` is what the scores are called."""
 
     sums: pl.DataFrame
     clock: Clock
-    kind: str
     loss: Loss
     metric: str
 
     @classmethod
-    def of(cls, parts: list[pl.DataFrame], clock: Clock, kind: str, loss: Loss | None) -> "History":
-        """`loss` is None if it is a user's function, whose score is its plain average."""
+    def of(cls, parts: list[pl.DataFrame], clock: Clock, loss: Loss, metric: str) -> "History":
         sums = added(_SUMS.to_frame(), *parts)
         assert sums is not None
-        return cls(sums, clock, kind, loss or Absolute(), loss.label if loss else "loss")
+        return cls(sums.filter(pl.col("mass") > 0), clock, loss, metric)
 
     @property
     def levels(self) -> list[str]:
@@ -88,15 +103,14 @@ class History:
 
     def averages(self, sums: pl.DataFrame) -> pl.DataFrame:
         """Each row of some sums, in the columns of `Inspection.history`."""
-        is_classes, rows = self.kind == "classes", pl.col("rows")
-        forecasts = pl.col("size") if is_classes else rows  # one class of each forecast happens
-        errors = {} if is_classes else {"bias": "error", "mean_bias": "mean_error"}
+        mass, has_bias = pl.col("mass"), (self.sums["central"] > 0).any() or self.sums.is_empty()
+        errors = {"bias": "error", "mean_bias": "mean_error"} if has_bias else {}
         return sums.select(
             self.clock.times(sums["time"]),
-            rows,
-            score=self.loss.score(pl.col("loss") / forecasts),
-            mean_score=self.loss.score(pl.col("mean_loss") / forecasts),
-            **{name: pl.col(error) / rows for name, error in errors.items()},
+            "rows",
+            score=self.loss.score(pl.col("loss") / mass),
+            mean_score=self.loss.score(pl.col("mean_loss") / mass),
+            **{name: pl.col(error) / pl.col("central") for name, error in errors.items()},
             **{f"coverage-{n}": (pl.col(f"hits-{n}") / pl.col(f"tries-{n}")) for n in self.levels},
         ).fill_nan(None)
 

@@ -22,9 +22,10 @@ from hedgerow.daily.series import named
 from hedgerow.daily.store import Store
 from hedgerow.daily.supply import Supply
 from hedgerow.errors import StateError
-from hedgerow.losses import as_loss
+from hedgerow.losses import Absolute, as_loss
 from hedgerow.method.combination import MAIN
 from hedgerow.method.experts import ExpertIndex
+from hedgerow.method.stakes import Stakes
 from hedgerow.panel import Clock, Schema
 from hedgerow.panel.panel import present, row_key
 from hedgerow.results.weights import average_weights, long_weights, presentable
@@ -46,7 +47,7 @@ class Inspection:
         metric: What the scores are.
         history: For each of the latest 1,000 times with outcomes: the `rows` scored, the `score` and `bias`
             (forecast less outcome) of what was issued, the plain mean's `mean_score` and `mean_bias`, and
-            for each interval a column such as `coverage-90`.
+            for each interval a column such as `coverage-90`. For quantiles, the bias is the median's.
         recent: The same over the latest 28 times, or days if times are closer, with how many `times` that is
             and `since` when. Empty before the first outcome.
         runs: The latest 400: each one's number (`run`), `when` it was, its `source`, its counts of rows, and
@@ -124,10 +125,7 @@ def inspect(path: FilePath) -> Inspection:
         current = saved["current"]["value"].to_numpy().reshape(last.facts["shapes"]["current"], order="F")
         columns = named(journal, saved[f"{MAIN}.columns"]) if f"{MAIN}.columns" in saved else None
         sets, experts = named(journal, saved["sets"]), ExpertIndex(names, current.shape[1], columns)
-        loss = None if "..." in book.recipe["loss"] else as_loss(book.recipe["loss"])
-        history = History.of(
-            [saved[n] for n in ("history", "unlearned") if n in saved], clock, book.kind, loss
-        )
+        history = _history(journal, [saved[name] for name in ("history", "unlearned") if name in saved])
         runs = [LoggedRun.of(entry, earliest) for entry in manifest.runs]
         gaps = zip(names, last.serial - saved["experts"]["last_seen"], strict=True)
         absent = {name: gap for name, gap in sorted(gaps, key=lambda pair: pair[1]) if gap}
@@ -164,6 +162,16 @@ def _main_journal(store: Store) -> Journal:
     bring_up_to_date(store)
     manifest = store.manifest
     return Journal(store, next(iter(manifest.books.values())), Schema.from_json(manifest.schema).clock)
+
+
+def _history(journal: Journal, parts: list[pl.DataFrame]) -> History:
+    book = journal.book
+    if (
+        "..." in book.recipe["loss"]
+    ):  # a user's function, whose score is its average, as an absolute error's is
+        return History.of(parts, journal.clock, Absolute(), "loss")
+    loss = as_loss(book.recipe["loss"])
+    return History.of(parts, journal.clock, loss, Stakes.of(loss, book.kind, journal.blank()).metric)
 
 
 def _weights(

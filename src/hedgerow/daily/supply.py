@@ -99,7 +99,7 @@ class Supply:
             weight = before[-1][0].weights.get(name, 0.0) if before else 0.0
             limit = _limit([at.absent.get(name, 0) for _, at in before] if seen else [0], 1.0)
             if weight >= _TRUSTED and limit <= gap < limit + _RETIRED:
-                stopped.append(f"{name} (weight {weight:.2f}) for {count(gap, 'origin')}")
+                stopped.append(f"{name!r} (weight {weight:.2f}) for {count(gap, 'origin')}")
         return f"No forecast has come from {listing(stopped)}." if stopped else None
 
     def _deliveries(self) -> list[tuple[int, int, float]]:

@@ -44,7 +44,7 @@ def _cards(inspection: Inspection) -> list[Card]:
             f"{inspection.metric} {figure(score)} against {figure(mean)}, from {spelled(recent['since'])}"
         )
         cards.append(("Error beside the mean", change(score, mean), remark))
-    if "bias" in recent:
+    if recent.get("bias") is not None:
         cards.append(("Bias", figure(recent["bias"]), f"the mean's is {figure(recent['mean_bias'])}"))
     for level, share in status.coverages(recent).items():
         cards.append((f"{level}% interval held", f"{share:.1%}", f"over {count(recent['times'], 'time')}"))

@@ -78,6 +78,12 @@ class Evaluation:
             loss[:] = self.losses(baseline)
         return table
 
+    @property
+    def plain_mean(self) -> Floats:
+        """By row, the experts' mean, before it is put in order or scaled to add up to 1."""
+        mean: Floats = self._scored.by_row[0]
+        return mean
+
     def losses(self, forecasts: Floats) -> Floats:
         """By row, the loss of any forecasts, with its scale and weight. NaN where nothing is scored."""
         return np.where(self._is_scored, self.stakes.losses(self._outcomes, forecasts), np.nan)
