@@ -146,6 +146,13 @@ def test_a_fault_is_named_until_it_is_undone(state, kind, days, harm, words):
     assert not hr.inspect(state).problems
 
 
+def test_a_renamed_expert_keeps_its_past(state):
+    before = hr.inspect(state).weight_history
+    hr.combine(day(TODAY + 1).rename({"a": "z"}), state=state, rename={"a": "z"})
+    after = hr.inspect(state).weight_history.filter(pl.col("run") <= 6)
+    assert_frame_equal(after, before.with_columns(pl.col("expert").replace("a", "z")), check_row_order=False)
+
+
 def test_many_pending_rows_are_read_only_when_asked_for(state, monkeypatch):
     expected, columns, get = hr.inspect(state).pending, set(), Store.get
     monkeypatch.setattr(inspection, "_PENDING_AT_HAND", 2)

@@ -107,7 +107,8 @@ def _per_row(periods: pl.DataFrame, name: str) -> Floats:
 def _tamed(values: Floats, sizes: Floats) -> Floats:
     """`values` ÷ the size that was usual then, or their own if larger, so that no one period decides."""
     usual = pl.Series(sizes).rolling_median(RECENT, min_samples=1).to_numpy()
-    return np.nan_to_num(values / np.maximum(sizes, 2 * usual))
+    tamed: Floats = np.nan_to_num(values / np.maximum(sizes, 2 * usual))
+    return tamed
 
 
 def _splits(values: Floats) -> Iterator[tuple[int, Floats, Floats]]:

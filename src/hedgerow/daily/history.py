@@ -30,9 +30,10 @@ def by_time(evaluation: Evaluation) -> pl.DataFrame:
     Over point forecasts and medians: their mass (`central`) and the `error`, which is forecast less outcome.
     The plain mean has a loss and an error too.
     """
-    y, kind, weights, sums = pl.col("y"), evaluation.kind, evaluation.stakes.weights, {}
+    y, kind, weights = pl.col("y"), evaluation.kind, evaluation.stakes.weights
+    sums: dict[str, pl.Expr] = {}
     for level in evaluation.levels:
-        inside = y.is_between(*(pl.col(intervals.column(side, level)) for side in ("lo", "hi")))
+        inside = y.is_between(intervals.column("lo", level), intervals.column("hi", level))
         sums |= {f"hits-{level:g}": inside.sum(), f"tries-{level:g}": inside.count()}
     rows = evaluation.rows.with_columns(
         evaluation.combination.keys["time"], mass=1.0 if weights is None else pl.Series(weights)

@@ -131,7 +131,7 @@ def inspect(path: FilePath) -> Inspection:
         absent = {name: gap for name, gap in sorted(gaps, key=lambda pair: pair[1]) if gap}
         supply = Supply(runs, clock, absent, _overdue(journal), datetime.now(UTC))
         ends = [max((c.ranges["time"][1] for c in part), default=None) for part in (book.rows, book.outcomes)]
-        ends.append(marks_of(journal, book.bookmarks[0])["issued"].max())
+        ends.append(marks_of(journal, book.bookmarks[0]).select(pl.max("issued")).item())
         last_time, last_outcome, reach = clock.times(pl.Series(ends, dtype=pl.Int64))
         waiting, later = (
             sum(c.rows for c in last.pending),

@@ -10,6 +10,7 @@ from hedgerow.catalogue import as_rule
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.engine.recipe import Recipe
+from hedgerow.daily.runs import rename_experts
 from hedgerow.errors import InputError, StateError
 from hedgerow.files.loaded import listed
 from hedgerow.method import Method, Settings
@@ -121,6 +122,8 @@ def rename(manifest: Manifest, names: Mapping[str, str]) -> None:
             )
     for book in manifest.books.values():
         book.experts = [names.get(name, name) for name in book.experts]
+    for entry in manifest.runs:
+        rename_experts(entry, names)
     if known:
         manifest.schema["experts"] = list(
             dict.fromkeys(names.get(name, name) for name in manifest.schema["experts"])

@@ -77,6 +77,16 @@ class LoggedRun:
         )
 
 
+def rename_experts(entry: dict[str, Any], names: Mapping[str, str]) -> None:
+    """In an entry of `Manifest.runs`, so that a new name does not look like a shift of weight."""
+    weights, absent = entry.get("weights", {}), entry.get("progress", {}).get("absent", {})
+    for old, new in names.items():
+        if old in weights:
+            weights[new] = weights.pop(old) + weights.get(new, 0.0)
+        if old in absent:
+            absent.setdefault(new, absent.pop(old))
+
+
 def runs_table(runs: list[LoggedRun]) -> pl.DataFrame:
     schema = {"run": pl.Int64(), "when": pl.Datetime("us", "UTC"), "source": pl.String()}
     schema |= dict.fromkeys(COUNTS, pl.Int64()) | {"can_undo": pl.Boolean()}
