@@ -59,7 +59,7 @@ def simulated(noise, series, horizons, seed, days=DAYS):
 
 def daily_checks(table, days=None, **options):
     """For each time, or each of these `days`, the kinds of problem that its check finds."""
-    main = hr.combine(table, **{"levels": [80, 95]} | options).main
+    main = hr.combine(table, levels=None if "quantile" in table.columns else [80, 95], **options).main
     sums = by_time(main).sort("time")
     history = History.of([], main.clock, main.loss, main.stakes.metric)
     for day in days or range(1, len(sums) + 1):

@@ -68,7 +68,11 @@ def _add_outputs(command: argparse.ArgumentParser, table: str) -> None:
 def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     files = command.add_argument_group("files, where they are ambiguous")
     files.add_argument(
-        "--ignore", type=_names, action="extend", metavar="COLUMNS", help="columns to leave alone"
+        "--ignore",
+        type=_names,
+        action="extend",
+        metavar="COLUMNS",
+        help="columns or experts to leave alone, as in a,b or '*_id'",
     )
     files.add_argument("--sheet", help="the sheet of an Excel file, by name or by number from 1")
     files.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
@@ -92,9 +96,18 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     columns = command.add_argument_group("columns, where their names do not say")
     for role, meaning in _ROLES.items():
         columns.add_argument(f"--{role}", metavar="COLUMN", help=meaning)
-    for role, meaning in (("series", "what tells series apart"), ("experts", "the forecasts to combine")):
+    for role, meaning in (
+        ("series", "what tells series apart"),
+        ("experts", "the forecasts to combine, as in a,b or 'pred_*'"),
+    ):
         columns.add_argument(f"--{role}", type=_names, action="extend", metavar="COLUMNS", help=meaning)
     columns.add_argument("--unit", help="the unit of horizons, such as month or '15 minutes'")
+    columns.add_argument(
+        "--issued",
+        metavar="PERIOD",
+        help="without origins, how often forecasts were issued: step, day, week, ... "
+        "(default: day if there are several times a day, otherwise step)",
+    )
     files = _add_file_options(command)
     files.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is in February")
     files.add_argument(
@@ -140,6 +153,20 @@ def _compare(command: argparse.ArgumentParser) -> None:
     _add_table(command)
 
 
+def _submit(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", required=True, metavar="TEAM-MODEL", help="the ensemble's own id")
+    add("--round", metavar="ID", help="the round to write (default: the latest)")
+    add("--folder", help="where the file goes (default: the ensemble's own folder in the hub)")
+    add("--format", help="csv, parquet or arrow (default: the first that the hub accepts)")
+    add("--report", metavar="PAGE", help="write a self-contained HTML page")
+    add("--json", action="store_true", help="print the summary as JSON")
+    add("--rule", help=f"{_RULES} (default: auto)")
+    add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
+    add("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
+    _add_table(command)
+
+
 def _inspect(command: argparse.ArgumentParser) -> None:
     command.add_argument("state", metavar="FILE", help="a state that `combine --state` saved")
     _add_outputs(command, "the history of error, bias and coverage")
@@ -167,6 +194,7 @@ _COMMANDS = {
     "demo": (_demo, "combine a small built-in table, and write a report"),
     "combine": (_combine, "combine the forecasts in a table"),
     "compare": (_compare, "rank every rule, the baselines and the best in hindsight on a table"),
+    "submit": (_submit, "write one round of a hub's ensemble, as a file that the hub accepts"),
     "inspect": (_inspect, "show how a daily job is doing, and what its state holds"),
     "undo": (_undo, "take back the latest runs of a daily job"),
     "screen": (_screen, "look for coordinated contamination in vectors such as embeddings"),
