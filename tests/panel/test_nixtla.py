@@ -50,4 +50,4 @@ def test_intervals_hold_the_point_and_yield_to_its_own():
     assert intake.panels["quantile"].place(2, 0).endswith("'M-hi-90.0'")
     point = {"combined": np.array([9.0]), "combined-lo-50": np.array([8.0])}
     result = intake.finish({"point": point, "quantile": {"combined": np.array([1.0, 2.0, 3.0])}})
-    assert result.select("combined-lo-90", "combined-lo-50", "combined-hi-90").row(0) == (1, 8, 9)
+    assert result.select("combined-lo-90.0", "combined-lo-50", "combined-hi-90.0").row(0) == (1, 8, 9)

@@ -140,7 +140,7 @@ def _experts(table: Table, roles: Roles, columns: Columns) -> tuple[list[str], l
             notes.append("Forecasts by 'combined' are taken for earlier output, and are not used.")
         notes += _lookalikes("experts", pl.Series(names, dtype=pl.String))
     else:
-        names = respelled([name.strip() for name in roles.get("experts", [])], known)
+        names = nixtla.expert_names(roles, known)
         names += respelled(nixtla.models(roles.get("intervals", [])), known)
     return list(dict.fromkeys([*known, *names])), notes
 

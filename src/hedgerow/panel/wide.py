@@ -6,8 +6,9 @@ import polars as pl
 
 from hedgerow.panel import values
 from hedgerow.panel.keys import panel_of
+from hedgerow.panel.nixtla import expert_names
 from hedgerow.panel.panel import Panel
-from hedgerow.panel.schema import Schema, respelled
+from hedgerow.panel.schema import Schema
 from hedgerow.panel.table import Table
 
 
@@ -18,7 +19,7 @@ def wide_panel(schema: Schema, table: Table, keys: pl.DataFrame) -> Panel:
     if schema.kind == "classes":
         for name, column in zip(names, columns, strict=True):
             values.check_probabilities(table, name, column)
-    experts = respelled([name.strip() for name in names], schema.experts)
+    experts = expert_names(schema.table.roles, schema.experts)
     wide = pl.DataFrame([c if c.name == n else c.alias(n) for n, c in zip(experts, columns, strict=True)])
     return panel_of(schema.kind, keys, experts, partial(_place, table.bare(), names), schema.clock, wide=wide)
 
