@@ -12,11 +12,11 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
+from hedgerow.rules.auto.tuning import TUNING
 from made_cases import made_cases
 from measure import heading, row
 
 import hedgerow as hr
-from hedgerow.rules.auto.tuning import TUNING
 
 RULES = ["auto", "mlpoly", "mlewa", "boa", "fixedshare", "ridge", "median"]
 

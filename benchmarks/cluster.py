@@ -21,10 +21,10 @@ import dask
 import numpy as np
 import polars as pl
 from distributed import Client, LocalCluster
+from hedgerow.tables.settings import Settings
 
 import hedgerow as hr
 from hedgerow.integrations.dask import combine_folder
-from hedgerow.tables.settings import Settings
 
 EXPERTS = 20
 TIMES = 1000

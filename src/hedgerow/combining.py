@@ -41,7 +41,8 @@ def combine(
     With a `state` that exists, whatever is left as None is taken from it.
 
     Args:
-        table: A pandas, Polars, Arrow or Dask table, a file, or a hubverse folder.
+        table: A pandas, Polars, Arrow or Dask table, a file, or a hubverse folder. Or one for each
+            model: a mapping of names to tables or to lists of windows, or a list of files.
         rule: A rule or its name. By default, "auto".
         loss: A loss, its name or a function. By default square, pinball for quantiles, log for classes.
         levels: Add intervals that aim to cover these percentages of outcomes, such as [80, 90].
@@ -56,8 +57,8 @@ def combine(
         threads: The most threads to use. By default, one per processor.
         **reading: `outcomes`, a second table or file; the columns that take each role, where their
             names do not say (`outcome`, `time`, `origin`, `series`, `experts`, `expert`, `forecast`,
-            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; and for files `dayfirst`,
-            `sheet`, `decimal` and `encoding`.
+            `quantile`, `category`, `as_of`, `ignore`); the horizon's `unit`; `bounds`, the percentage
+            that an unlabelled interval covers; and for files `dayfirst`, `sheet`, `decimal` and `encoding`.
 
     >>> import polars as pl
     >>> table = pl.DataFrame({"y": [10.0, 11.0, None], "a": [10.0, 11.0, 12.0], "b": [14.0, 15.0, 16.0]})

@@ -51,3 +51,19 @@ def test_intervals_hold_the_point_and_yield_to_its_own():
     point = {"combined": np.array([9.0]), "combined-lo-50": np.array([8.0])}
     result = intake.finish({"point": point, "quantile": {"combined": np.array([1.0, 2.0, 3.0])}})
     assert result.select("combined-lo-90.0", "combined-lo-50", "combined-hi-90.0").row(0) == (1, 8, 9)
+
+
+@pytest.mark.parametrize("suffix", ["-q-10", "-ql0.1", "_ql0.1", "_q0.100", "-lo-80.0"])
+def test_quantiles_keep_their_spelling(suffix):
+    intake = read(pl.DataFrame({"y": [1.0], "M": 2.0, f"M{suffix}": 1.0}), {})
+    assert intake.panels["quantile"].keys["level"].to_list() == [0.1]
+    result = intake.finish({name: {"combined": np.array([1.0])} for name in intake.panels})
+    assert result.columns[-1] == f"combined{suffix}"
+    assert read(result, {}).schema.experts == ["M"]
+
+
+def test_a_median_or_a_scale_is_an_expert_unless_its_model_is_there():
+    names = ["hub-median", "large-scale", "M-median", "M-lo-80.0"]
+    table = pl.DataFrame({"y": [1.0], **dict.fromkeys(names, 1.0)})
+    assert read(table, {}).panels["point"].experts == ["hub-median", "large-scale", "M"]
+    assert [panel.experts for panel in read(table, {"experts": ["M-median"]}).panels.values()] == [["M"]] * 2

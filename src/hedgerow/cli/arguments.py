@@ -29,6 +29,13 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
 
 
+class _OneOrSeveral(argparse.Action):
+    """Stores one file as itself, and several as a list."""
+
+    def __call__(self, parser: object, namespace: object, values: object, option: object = None) -> None:
+        setattr(namespace, self.dest, values[0] if isinstance(values, list) and len(values) == 1 else values)
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
@@ -69,7 +76,11 @@ def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 def _add_table(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "table", metavar="FILE", help="a table of forecasts, a hubverse folder, or - for standard input"
+        "table",
+        metavar="FILE",
+        nargs="+",
+        action=_OneOrSeveral,
+        help="a table of forecasts, a hubverse folder, - for standard input, or a file for each model",
     )
     command.add_argument("--outcomes", metavar="FILE", help="a second table, with the outcomes")
     command.add_argument(
@@ -86,6 +97,9 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     for role, meaning in (("series", "what tells series apart"), ("experts", "the forecasts to combine")):
         columns.add_argument(f"--{role}", type=_names, action="extend", metavar="COLUMNS", help=meaning)
     columns.add_argument("--unit", help="the unit of horizons, such as month or '15 minutes'")
+    columns.add_argument(
+        "--bounds", type=float, metavar="PERCENT", help="what lower_bound to upper_bound covers, such as 80"
+    )
     files = _add_file_options(command)
     files.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is in February")
     files.add_argument(
@@ -104,7 +118,13 @@ def _combine(command: argparse.ArgumentParser) -> None:
     add("--rule", help=f"{_RULES} (default: auto)")
     add("--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals")
     add("--weights", metavar="FILE", help="write each row's weights here")
-    add("--apply", metavar="FILE", help="after learning, combine this later table for the output")
+    add(
+        "--apply",
+        metavar="FILE",
+        nargs="+",
+        action=_OneOrSeveral,
+        help="after learning, combine this later table, or a file for each model, for the output",
+    )
     add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
     add("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
     _add_table(command)

@@ -27,12 +27,14 @@ def demo(outputs: Outputs) -> Said:
     return f"{_DEMO}\n\n{summary}", data
 
 
-def combine(outputs: Outputs, table: str | pl.DataFrame, **options: Any) -> Said:
+def combine(outputs: Outputs, table: str | list[str] | pl.DataFrame, **options: Any) -> Said:
     if "levels" in options:
         options["levels"] = [level for listed in options["levels"] for level in listed]
     settings = Settings(**{field.name: options.pop(field.name, None) for field in fields(Settings)})
     threads = options.pop("threads", None)
     if "scheduler" in options:
+        if isinstance(table, list):
+            raise InputError("--scheduler takes one Parquet folder, not a file for each model")
         return _combine_on_cluster(outputs, str(table), settings, **options)
     state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
     with combining(
@@ -60,7 +62,7 @@ def _combine_on_cluster(
     return summary, summary.to_dict()
 
 
-def compare(outputs: Outputs, table: str, **options: Any) -> Said:
+def compare(outputs: Outputs, table: str | list[str], **options: Any) -> Said:
     comparison = hr.compare(table, **options)
     outputs.write_table(comparison.ranking)
     if outputs.report is not None:

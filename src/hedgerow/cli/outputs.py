@@ -11,6 +11,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files import check_target, write_table
+from hedgerow.panel.columns import as_names
 
 _READ = ("table", "outcomes", "apply", "reference")
 _WRITTEN = ("output", "weights", "report", "state")
@@ -48,9 +49,10 @@ def _finite(data: object) -> object:
 
 def check_targets(options: Mapping[str, str]) -> None:
     """Refuse before any work an output that cannot be written, or that would replace another file in use."""
-    if [options.get(key) for key in _READ].count("-") > 1:
+    read = [path for key in _READ for path in as_names(options.get(key))]
+    if read.count("-") > 1:
         raise InputError("only one table can come from standard input")
-    used = {_location(options[key]) for key in _READ if options.get(key, "-") != "-"}
+    used = {_location(path) for path in read if path != "-"}
     formats = {"output": options.get("format"), "weights": None}  # the rest may have any extension
     for key in (key for key in _WRITTEN if key in options):
         path = options[key]

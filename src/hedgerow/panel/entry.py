@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hedgerow.errors import InputError
+from hedgerow.panel import producers
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
 from hedgerow.panel.hubverse.output import is_model_output, read_model_output
@@ -12,7 +13,7 @@ from hedgerow.panel.intake import Intake
 from hedgerow.panel.layouts import read_with
 from hedgerow.panel.options import Options
 from hedgerow.panel.schema import Schema
-from hedgerow.panel.table import open_table
+from hedgerow.panel.table import Table, open_table
 
 
 def read(
@@ -21,13 +22,17 @@ def read(
     """Guess a table's schema and read the table with it, without changing it.
 
     Args:
-        table: A pandas, Polars or Arrow table, a file's path, "-" for standard input, or a hubverse folder.
+        table: A pandas, Polars or Arrow table, a file's path, "-" for standard input, or a hubverse folder;
+            or a mapping of models' names to tables, or a list of files.
         options: `combine`'s keywords for reading, and `by`, the column that groups rows or None.
         earlier: The schema of a saved state or an earlier result, whose clock, shortest horizon, named
             columns and experts carry over.
         resuming: Whether the table may lack outcomes, or hold nothing else.
     """
     given = Options.of(options, earlier)
+    if producers.is_several(table):
+        sources, outcomes = producers.open_several(table, options.get("outcomes"), given)
+        return _read_tables(sources, outcomes, given, resuming=resuming)
     hub = find_hub(table)
     forecasts = open_table(table, given.files) if hub is None else read_models(hub, given.files)
     if forecasts.frame.is_empty():
@@ -38,6 +43,20 @@ def read(
     if is_model_output(forecasts):
         targets = Targets() if hub is None else read_targets(hub, given.files)
         return read_model_output(forecasts, targets.replaced_by(outcomes), given, resuming=resuming)
+    return _read_tables([producers.Source(forecasts)], outcomes, given, resuming=resuming)
+
+
+def _read_tables(
+    sources: list[producers.Source], outcomes: Table | None, given: Options, *, resuming: bool
+) -> Intake:
+    if (translation := producers.translate(sources, outcomes, given)) is not None:
+        intake = producers.read_translation(translation, given, _read_plain, resuming=resuming)
+    else:
+        intake = _read_plain(sources[0].table, outcomes, given, resuming=resuming)
+    return replace(intake, schema=replace(intake.schema, bounds=given.bounds))
+
+
+def _read_plain(forecasts: Table, outcomes: Table | None, given: Options, *, resuming: bool) -> Intake:
     outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
     schema, parsed = guess_schema(outline, forecasts, outcomes, given, resuming=resuming)
     intake = read_with(schema, forecasts, outcomes, parsed)

@@ -1,4 +1,4 @@
-"""Quantile columns named after their model, such as ARIMA-lo-90, beside the point forecasts of a wide table."""
+"""Quantile columns named after their model, such as ARIMA-lo-90, beside a wide table's point forecasts."""
 
 import re
 from collections.abc import Mapping
@@ -94,7 +94,9 @@ def claim_intervals(roles: Roles, columns: Columns) -> None:
         for bound in bounds
         if bound.column not in unwanted
         and bound.column not in left_out
-        and (bound.column in chosen or (named and not chosen.isdisjoint((bound.model, bound.model + _MEDIAN))))
+        and (
+            bound.column in chosen or (named and not chosen.isdisjoint((bound.model, bound.model + _MEDIAN)))
+        )
     ]
     if not (bounds or unwanted):
         return

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hedgerow import checks
 from hedgerow.files.loaded import Reading
 from hedgerow.panel.columns import NAMED_ROLES, Columns, Roles, as_names
 from hedgerow.panel.schema import Schema
 from hedgerow.panel.times import Timekeeper
 
 _KNOWN = {*NAMED_ROLES, "experts", "by", "outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
+_KNOWN |= {"bounds"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Options:
         files: How to open files.
         unit: The unit of horizons, such as "month" or "15 minutes". Inferred if None.
         dayfirst: Whether 01/02/2024 is in February. Needed only if no date settles it.
+        bounds: The percentage that an interval covers, where its columns do not say.
     """
 
     columns: Columns
@@ -30,6 +33,7 @@ class Options:
     unit: str | int | None
     dayfirst: bool | None
     earlier: Schema | None
+    bounds: float | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], earlier: Schema | None = None) -> "Options":
@@ -44,7 +48,10 @@ class Options:
             familiar=earlier.experts if earlier else [],
         )
         files = Reading(None, given.get("sheet"), given.get("decimal"), given.get("encoding"), columns.is_id)
-        return cls(columns, named, files, given.get("unit"), given.get("dayfirst"), earlier)
+        bounds = earlier.bounds if earlier else None
+        if given.get("bounds") is not None:
+            bounds = checks.number("bounds", given["bounds"], 1, 100, "[)")
+        return cls(columns, named, files, given.get("unit"), given.get("dayfirst"), earlier, bounds=bounds)
 
     def keeper(self) -> Timekeeper:
         """A fresh reader of times."""

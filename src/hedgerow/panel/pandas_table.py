@@ -24,6 +24,11 @@ class PandasTable(Table):
     def index_names(self) -> list[str]:
         return list(self.levels)
 
+    def integer_index(self) -> pl.Series | None:
+        index = self.original.index
+        is_plain = index.name is None and index.dtype.kind in "iu" and len(index) == self.frame.height
+        return pl.Series(index.to_numpy()) if is_plain else None
+
     def native(self, frame: pl.DataFrame) -> NativeTable:
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame}, copy=False)
 

@@ -41,6 +41,8 @@ class Schema:
         table: The table's own columns.
         outcomes: Those of the second table, of outcomes, if there is one.
         notes: Sentences that the summary shows, such as which output types were skipped.
+        producers: The libraries whose output was recognised, such as "skforecast".
+        bounds: The percentage that the user said an unlabelled interval covers. It too carries over.
     """
 
     clock: Clock
@@ -52,6 +54,8 @@ class Schema:
     table: Header = field(default_factory=Header)
     outcomes: Header | None = None
     notes: list[str] = field(default_factory=list)
+    producers: list[str] = field(default_factory=list)
+    bounds: float | None = None
 
     @property
     def roles(self) -> Roles:
@@ -70,12 +74,14 @@ class Schema:
         fields: dict[str, Any] = {**saved, **headers, "clock": Clock.from_json(saved.get("clock", {}))}
         schema = cls(**fields)
         lists = [schema.experts, schema.notes, *(header.classes or [] for header in headers.values())]
+        lists.append(schema.producers)
         for roles in (schema.named, *(header.roles for header in headers.values())):
             lists += dict.values(roles)
         if not (
             all(isinstance(names, list) and all(isinstance(n, str) for n in names) for names in lists)
             and schema.named.keys() <= set(NAMED_ROLES)
             and isinstance(schema.shortest, int | None)
+            and isinstance(schema.bounds, float | None)
             and schema.layout in get_args(Layout)
             and schema.kind in get_args(Kind)
         ):

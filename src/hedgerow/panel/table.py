@@ -57,6 +57,10 @@ class Table:
         """The columns that come from a pandas index."""
         return []
 
+    def integer_index(self) -> pl.Series | None:
+        """A pandas index of integers that has no name, and so is not among the columns."""
+        return None
+
     def cell(self, row: int, column: str) -> str:
         """Words for where a cell stands."""
         return f"{self.place(row)}, column {quoted(column)}"

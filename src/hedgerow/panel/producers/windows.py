@@ -1,0 +1,88 @@
+"""Origins for forecasts that come in windows: each was made one step before its first time."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.panel import values
+from hedgerow.panel.columns import Roles, having, option
+from hedgerow.panel.options import Options
+from hedgerow.panel.producers.shape import EXPERT
+from hedgerow.panel.table import Table
+
+PART, FOLD = "\0part", "\0fold"  # which table a row came from, and which fold of that table
+_UNDATED = (
+    "Nothing marks windows here. If several steps were forecast at once, the scores are too good: "
+    "number the windows in a column called 'fold', or pass a list of them."
+)
+
+
+class Timing(NamedTuple):
+    """What one table says of when its forecasts were made."""
+
+    name: str
+    is_stated: bool  # by a column of origins or horizons
+    has_folds: bool
+    may_have_runs: bool
+
+
+def with_origins(
+    table: Table, roles: Roles, timings: list[Timing], options: Options
+) -> tuple[Table, Roles, list[str]]:
+    """The table without `PART` and `FOLD`; the role of its origins, if it gained any; and notes."""
+    plain = replace(table, frame=table.frame.drop(PART, FOLD))
+    if table.frame.is_empty() or all(timing.is_stated for timing in timings):
+        return plain, {}, []
+    keeper, timed = options.keeper(), having(roles, "time", "origin")
+    keys = pl.DataFrame(keeper.read(table, timed))
+    values.required(table, timed["time"], keys["time"], "time")
+    series = [values.series_ids(table, roles["series"])] if "series" in roles else []
+    keys = keys.with_columns(*series, *table.frame.select(PART, FOLD, EXPERT))
+    stream = [PART, EXPERT, *(column.name for column in series)]
+    lacking = {at for at, timing in enumerate(timings) if not (timing.is_stated or timing.has_folds)}
+    if lacking and "quantile" not in roles:
+        wanted = pl.col(PART).is_in([at for at in lacking if timings[at].may_have_runs])
+        keys = keys.with_columns(pl.col(FOLD).fill_null(pl.when(wanted).then(pl.lit(_runs(keys, stream)))))
+        lacking -= set(keys.filter(pl.col(FOLD).is_not_null())[PART].unique())
+    if len(lacking) == len(timings):
+        return plain, {}, [_UNDATED] if options.earlier is None and timings[0].may_have_runs else []
+    for at in sorted(lacking)[:1]:
+        raise InputError(
+            f"{timings[at].name} does not say when its forecasts were made, unlike other tables: add a "
+            f"column for {option('origin')} or one called 'fold', or pass a list with a table for each window"
+        )
+    stated = pl.col(PART).is_in([at for at, timing in enumerate(timings) if timing.is_stated])
+    clock = keeper.clock(keys.select(*series, "time"), table.sampled())
+    origins = clock.shift(keys.select(pl.col("time").min().over(*stream, FOLD)).to_series(), -1)
+    own = keys["origin"] if "origin" in timed else None
+    if own is None and (horizon := table.frame.get_column("horizon", default=None)) is not None:
+        filled = replace(table, frame=horizon.fill_null(0).to_frame())
+        own = clock.shift(keys["time"], -values.horizons(filled, "horizon"))
+    origins = clock.times(keys.select(pl.when(stated).then(pl.lit(own)).otherwise(origins)).to_series())
+    kind = table.frame[timed["time"]].dtype
+    if kind == pl.Date or (kind == pl.String and _are_days(origins)):
+        origins = origins.dt.date()
+    name = timed.get("origin", "origin")
+    note = f"Each window's origin is taken to be one step ({clock.unit}) before its first time."
+    return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, [note]
+
+
+def _runs(keys: pl.DataFrame, stream: list[str]) -> pl.Series:
+    """Windows that were put one after another: runs of one series' rising times, all of one length.
+
+    Null for a table in which no series has two such runs, since one run may be of any number of windows.
+    """
+    changes = [pl.col(name).ne_missing(pl.col(name).shift()) for name in stream]
+    starts = pl.any_horizontal(*changes, (pl.col("time").diff() <= 0).fill_null(True))
+    runs = keys.with_columns(run=starts.cum_sum()).with_columns(
+        length=pl.len().over("run"), count=pl.col("run").n_unique().over(stream)
+    )
+    length = pl.col("length")
+    is_regular = (length.min() == length.max()) & (length.min() > 1) & (pl.col("count").max() > 1)
+    return runs.select(pl.when(is_regular.over(PART)).then(pl.col("run").cast(pl.String))).to_series()
+
+
+def _are_days(times: pl.Series) -> bool:
+    return times.dtype == pl.Datetime("us", None) and bool((times == times.dt.truncate("1d")).all())
