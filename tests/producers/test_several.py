@@ -150,3 +150,31 @@ def test_the_command_names_models_by_their_files(pattern, tmp_path, monkeypatch,
     assert main([*command, learned[1]]) == 1
     assert "would overwrite" in capsys.readouterr().err
     assert main(["compare", *learned, "--outcomes", "truth.csv", "--rule", "mlpoly"]) == 0
+
+
+def test_apply_may_come_before_the_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    WIDE[:11].to_csv("past.csv", index=False)
+    WIDE[11:].to_csv("next.csv", index=False)
+    assert main(["combine", "--apply", "next.csv", "past.csv", "-o", "out.csv"]) == 0
+    assert pd.read_csv("out.csv")["combined"].item() == pytest.approx(plain().iloc[-1])
+    with pytest.raises(SystemExit, match="2"):
+        main(["combine", "--apply", "next.csv"])
+
+
+def test_a_model_that_meets_no_other_is_pointed_out():
+    given = frames() | {"late": frames()["a"].assign(time=DAYS + pd.Timedelta(days=12))}
+    assert any("No forecast by 'late' has" in note for note in read(given, {"outcomes": TRUTH}).schema.notes)
+
+
+@pytest.mark.parametrize("names", [("mean", "0.1", "0.9"), ("pred", "lower_bound", "upper_bound")])
+def test_one_models_table_is_one_expert(names):
+    intake = read(TRUTH.assign(**dict(zip(names, (Y, Y - 1, Y + 1), strict=True))), {})
+    assert [panel.experts for panel in intake.panels.values()] == [[names[0]]] * 2
+
+
+def test_chronos_targets_are_series_and_find_their_columns():
+    keys = pd.DataFrame({"shop": "s", "day": np.tile(DAYS, 2), "target_name": np.repeat(["u", "v"], 12)})
+    history = pd.DataFrame({"shop": "s", "day": DAYS, "u": Y, "v": -Y, "price": 1.0})
+    found = hr.combine({"a": keys.assign(predictions=1.0)}, outcomes=history).table
+    assert found["actual"].tolist() == [*Y, *-Y]

@@ -2,16 +2,16 @@
 
 import sys
 
-from hedgerow.cli.arguments import parser
+from hedgerow.cli.arguments import parse
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command. Returns 0, or 1 after one line on standard error; 2 for bad usage, 130 for Ctrl-C."""
-    options = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
+    options = parse(argv)
     try:
         from hedgerow.cli.running import run
 
-        return run(options.pop("command"), options)
+        return run(str(options.pop("command")), options)
     except KeyboardInterrupt:
         print("hedgerow: interrupted", file=sys.stderr)
         return 130

@@ -29,13 +29,6 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {' '.join(message.splitlines())} (see {self.prog} --help)\n")
 
 
-class _OneOrSeveral(argparse.Action):
-    """Stores one file as itself, and several as a list."""
-
-    def __call__(self, parser: object, namespace: object, values: object, option: object = None) -> None:
-        setattr(namespace, self.dest, values[0] if isinstance(values, list) and len(values) == 1 else values)
-
-
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
@@ -79,9 +72,8 @@ def _add_table(command: argparse.ArgumentParser) -> None:
         "table",
         metavar="FILE",
         nargs="+",
-        action=_OneOrSeveral,
         help="a table of forecasts, a hubverse folder, - for standard input, or a file for each model",
-    )
+    ).required = False  # `parse` checks, as --apply may have taken it
     command.add_argument("--outcomes", metavar="FILE", help="a second table, with the outcomes")
     command.add_argument(
         "--loss", help="square, absolute, 'pinball(0.8)', percentage, 'huber(1.5)', log or brier"
@@ -122,7 +114,6 @@ def _combine(command: argparse.ArgumentParser) -> None:
         "--apply",
         metavar="FILE",
         nargs="+",
-        action=_OneOrSeveral,
         help="after learning, combine this later table, or a file for each model, for the output",
     )
     add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
@@ -174,3 +165,16 @@ def parser() -> argparse.ArgumentParser:
         description = f"{purpose.capitalize()}."
         add_options(commands.add_parser(name, help=purpose, description=description, allow_abbrev=False))
     return top
+
+
+def parse(argv: list[str] | None) -> dict[str, object]:
+    """The options that were given. One file stands for itself, and several are a list."""
+    options = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
+    if options["command"] in ("combine", "compare") and "table" not in options:
+        if len(options.get("apply", ())) != 2:
+            _Parser(f"hedgerow {options['command']}").error("the following arguments are required: FILE")
+        options["table"] = options["apply"].pop()
+    for name in ("table", "apply"):
+        if isinstance(options.get(name), list) and len(options[name]) == 1:
+            options[name] = options[name][0]
+    return options

@@ -154,7 +154,7 @@ def _experts(part: _Part, model: Model) -> pl.Series | pl.Expr:
         names = values.required(part.table, name, values.labels(part.table, name), "expert").cast(pl.String)
         if part.source.model is None or names.n_unique() > 1:
             return names
-    return pl.lit(model.name or part.source.model, pl.String)
+    return pl.lit(model.name or part.source.model or model.point or FORECAST, pl.String)
 
 
 def _folds(part: _Part) -> pl.Series | pl.Expr:

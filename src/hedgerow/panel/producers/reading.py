@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
@@ -14,6 +15,7 @@ from hedgerow.panel.columns import Finder, Roles, matching
 from hedgerow.panel.intake import Answers, Finish, Intake
 from hedgerow.panel.nixtla import Bound, quantile_columns
 from hedgerow.panel.options import Options
+from hedgerow.panel.panel import Panel
 from hedgerow.panel.producers.shape import EXPERT, FORECAST, LEVEL, Translation
 from hedgerow.panel.table import NativeTable, Table, as_columns
 
@@ -69,7 +71,7 @@ def read_translation(found: Translation, options: Options, plain: PlainReader, *
         first,
         experts=list(dict.fromkeys([*first.experts, *used])),
         table=replace(first.table, roles={role: names for role, names in shown.items() if names}),
-        notes=found.notes + first.notes,
+        notes=found.notes + first.notes + _unmatched(next(iter(panels.values()))),
         producers=found.producers,
     )
     finishes = {name: intake.finish for intake in intakes for name in intake.panels}
@@ -94,6 +96,17 @@ def _chosen_experts(found: Translation, options: Options) -> list[str]:
     if not (chosen := [name for name in wanted if name not in unwanted]):
         raise InputError(f"no model of {listed(names)} is left to combine")
     return chosen
+
+
+def _unmatched(panel: Panel) -> list[str]:
+    """A note on models whose keys never agree with another's, since they are then not combined at all."""
+    cells = panel.entries()
+    rows, experts = cells["row"].to_numpy(), cells["expert"].to_numpy()
+    joined = np.bincount(experts, np.bincount(rows)[rows] > 1, len(panel.experts))
+    alone = [name for name, count in zip(panel.experts, joined, strict=True) if not count]
+    if len(panel.experts) < 2 or not alone:
+        return []
+    return [f"No forecast by {listed(alone)} has the series, origin and time of another model's."]
 
 
 def _by_kind(found: Translation) -> list[Table]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from hedgerow.panel.columns import DEFAULT_NAMES, Picker, Roles, option
+from hedgerow.panel.columns import DEFAULT_NAMES, NAMED_ROLES, Picker, Roles, option
 from hedgerow.panel.nixtla import Bound, end_level
 from hedgerow.panel.options import Options
 from hedgerow.panel.table import Table
@@ -111,3 +111,14 @@ def is_stacked(source: Source, options: Options, *models: str) -> bool:
     wanted = columns.named("expert") or [*models, *DEFAULT_NAMES["expert"]]
     found = [name for one in wanted for name in picker.matches(one) if name not in columns.named("series")]
     return any(not source.table.frame[name].dtype.is_numeric() for name in found)
+
+
+def is_one_model(source: Source, options: Options, own: list[str]) -> bool:
+    """Whether a table's only numbers, beside its keys and outcomes, are in the columns of one model."""
+    picker, named = Picker(source.table), options.columns.named
+    if named("experts") or named("expert"):
+        return False
+    known = {name for role in NAMED_ROLES for one in named(role) for name in picker.fitting(one)}
+    known |= {name for role in ("outcome", "time", "origin", "series") for name in picker.candidates(role)}
+    known |= {*own, "item_id", "id", "level"}
+    return not any(column.dtype.is_numeric() for column in source.table.frame if column.name not in known)

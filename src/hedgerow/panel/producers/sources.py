@@ -64,7 +64,10 @@ def _by_file_name(paths: object, outcomes: object) -> dict[str, object]:
     """2031-01-06-arima.csv is one window of arima's. If all files have one name, their folders name them."""
     assert isinstance(paths, list | tuple)
     if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError("tables in a list have no names: pass a mapping, such as {'arima': table}")
+        raise InputError(
+            "the table must be a pandas, Polars or Arrow table or a path, not a list of other than paths: "
+            "for a table of each model pass a mapping, such as {'arima': table}"
+        )
     places = {Path(path).expanduser().absolute(): path for path in paths}
     if isinstance(outcomes, str | os.PathLike):  # as *.csv may match it
         places.pop(Path(outcomes).expanduser().absolute(), None)
