@@ -178,3 +178,16 @@ def test_chronos_targets_are_series_and_find_their_columns():
     history = pd.DataFrame({"shop": "s", "day": DAYS, "u": Y, "v": -Y, "price": 1.0})
     found = hr.combine({"a": keys.assign(predictions=1.0)}, outcomes=history).table
     assert found["actual"].tolist() == [*Y, *-Y]
+
+
+@pytest.mark.parametrize("stated", ["cutoff", "horizon", None])
+@pytest.mark.parametrize(("step", "zone"), [("B", None), ("h", "Europe/Paris"), ("W", None), ("QE", None)])
+def test_windows_meet_a_table_that_states_its_origins(stated, step, zone):
+    times, rows = pd.date_range("2031-03-28", periods=13, freq=step, tz=zone), np.arange(12)
+    wide = WIDE.assign(time=times[1:], cutoff=times[rows // 3 * 3], horizon=rows % 3 + 1)
+    b = [wide[["time", "b"]][at : at + 3] for at in rows[::3]]
+    a = wide[["time", "a", stated]] if stated else wide[["time", "a"]].assign(fold=rows // 3)
+    panel = read({"a": a, "b": b}, {"outcomes": wide[["time", "y"]]}).panels["point"]
+    assert (len(panel), len(panel.entries())) == (12, 24)
+    assert panel.keys["origin"].n_unique() == 4
+    assert (panel.keys["origin"] < panel.keys["time"]).all()

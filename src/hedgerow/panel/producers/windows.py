@@ -7,7 +7,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.panel import values
-from hedgerow.panel.columns import Roles, having, option
+from hedgerow.panel.clock import Clock
+from hedgerow.panel.columns import Picker, Roles, having, option
 from hedgerow.panel.options import Options
 from hedgerow.panel.producers.shape import EXPERT
 from hedgerow.panel.table import Table
@@ -55,18 +56,30 @@ def with_origins(
         )
     stated = pl.col(PART).is_in([at for at, timing in enumerate(timings) if timing.is_stated])
     clock = keeper.clock(keys.select(*series, "time"), table.sampled())
-    origins = clock.shift(keys.select(pl.col("time").min().over(*stream, FOLD)).to_series(), -1)
-    own = keys["origin"] if "origin" in timed else None
-    if own is None and (horizon := table.frame.get_column("horizon", default=None)) is not None:
-        filled = replace(table, frame=horizon.fill_null(0).to_frame())
-        own = clock.shift(keys["time"], -values.horizons(filled, "horizon"))
-    origins = clock.times(keys.select(pl.when(stated).then(pl.lit(own)).otherwise(origins)).to_series())
+    if "origin" not in timed:
+        keys = keys.with_columns(origin=pl.lit(None, pl.Int64))
+    for name in Picker(table).matches("horizon")[:1]:
+        counted = keys.select(
+            stated & pl.col("origin").is_null() & table.frame[name].is_not_null()
+        ).to_series()
+        steps = values.horizons(replace(table, frame=table.frame.select(pl.col(name).fill_null(0))), name)
+        keys = keys.with_columns(origin=clock.shift(keys["time"], -steps).zip_with(counted, keys["origin"]))
+    origins = clock.times(_origins(keys, stated, [column.name for column in series], clock))
     kind = table.frame[timed["time"]].dtype
     if kind == pl.Date or (kind == pl.String and _are_days(origins)):
         origins = origins.dt.date()
     name = timed.get("origin", "origin")
-    note = f"Each window's origin is taken to be one step ({clock.unit}) before its first time."
+    note = f"A window without an origin is taken as made one step ({clock.unit}) before its first time."
     return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, [note]
+
+
+def _origins(keys: pl.DataFrame, stated: pl.Expr, series: list[str], clock: Clock) -> pl.Series:
+    """A window that begins when one with a stated origin does takes that origin, so that the two meet."""
+    keys = keys.with_columns(first=pl.col("time").min().over(PART, EXPERT, *series, FOLD, "origin"))
+    known = keys.filter(stated).group_by(*series, "first").agg(shared=pl.col("origin").min())
+    shared = keys.join(known, [*series, "first"], "left", maintain_order="left")["shared"]
+    derived = shared.fill_null(clock.shift(keys["first"], -1))
+    return keys.select(pl.when(stated).then("origin").otherwise(derived)).to_series()
 
 
 def _runs(keys: pl.DataFrame, stream: list[str]) -> pl.Series:
