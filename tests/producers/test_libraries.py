@@ -165,3 +165,14 @@ def test_what_was_read_can_be_saved(library, name):
     assert Schema.from_json(json.loads(json.dumps(intake.schema.to_json()))) == intake.schema
     answers = {name: {"combined": np.arange(len(panel)) * 1.0} for name, panel in intake.panels.items()}
     assert pickle.loads(pickle.dumps(intake)).finish(answers).equals(intake.finish(answers))
+
+
+def test_the_daily_job_takes_a_window_of_each_model_at_a_time(tmp_path):
+    frames, found = pair("skforecast", index_col=0, parse_dates=True), []
+    for fold in range(5):
+        today = {name: frame[frame["fold"] == fold] for name, frame in frames.items()}
+        known = WIDE[WIDE.index < today["good"].index[0]]
+        options = {"bounds": 80} if fold == 0 else {}
+        found.append(hr.combine(today, outcomes=known, state=tmp_path / "state", **options).table)
+    whole = hr.combine(frames, outcomes=WIDE, bounds=80).table
+    assert_same(pd.concat(found), whole, lower_bound="lower_bound", upper_bound="upper_bound")

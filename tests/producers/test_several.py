@@ -103,6 +103,7 @@ def test_calibrated_intervals_stand_beside_the_models_own():
         (lambda b: b.assign(series="x"), "by none in the table of 'a'"),
         (lambda b: [b], "the table of 'a' does not say when"),
         (lambda b: pd.concat([b, b[:1]]), "'b' has two forecasts.*row 0 of.*row 12 of the table of 'b'"),
+        (lambda b: b[["time"]].assign(pred=np.inf), "row 0 of the table of 'b'.*'pred': inf is not a finite"),
         (lambda b: 3, "the table of 'b' must be a pandas"),
     ],
 )
@@ -191,3 +192,15 @@ def test_windows_meet_a_table_that_states_its_origins(stated, step, zone):
     assert (len(panel), len(panel.entries())) == (12, 24)
     assert panel.keys["origin"].n_unique() == 4
     assert (panel.keys["origin"] < panel.keys["time"]).all()
+
+
+def test_forecasts_without_outcomes_ask_for_them():
+    with pytest.raises(hr.InputError, match="has no outcomes: pass a table of them"):
+        hr.combine(frames())
+
+
+def test_class_probabilities():
+    keys = pd.DataFrame({"time": [1, 2, 3] * 2, "class": list("rrrddd"), "y": "r"})
+    wide = keys.assign(a=np.repeat([0.8, 0.2], 3), b=np.repeat([0.3, 0.7], 3))
+    found = hr.combine({name: keys.assign(probability=wide[name]) for name in "ab"}).table
+    np.testing.assert_allclose(found["combined"], hr.combine(wide).table["combined"])

@@ -106,3 +106,11 @@ def test_a_later_round_gets_what_a_back_test_gives(combined):
     table, last = teams(oak=team(1), elm=team(9)), pl.col("forecast_date") > SATURDAYS[5]
     found = hr.combine(table.filter(~last), outcomes=TRUTH).apply(table.filter(last)).table
     assert_frame_equal(found, combined.filter(last))
+
+
+def test_outcomes_may_be_in_the_table(combined):
+    truth = TRUTH.rename({"date": "target_end_date", "value": "observed"})
+    table = teams(oak=team(1), elm=team(9)).join(
+        truth, ["target_end_date", "location"], maintain_order="left"
+    )
+    assert_frame_equal(hr.combine(table).table, combined)

@@ -50,7 +50,7 @@ def translate(sources: list[Source], outcomes: Table | None, options: Options) -
     _check_times(parts)
     outcomes = _own_outcomes(parts, roles) if outcomes is None else _fitted(outcomes, parts, roles, options)
     pieces = [_piece(part, model, roles, at) for at, part in enumerate(parts) for model in part.models]
-    table = Table(*stacked(pieces, parts[0].table.name if len(parts) == 1 else "the models' tables"))
+    table = Table(*stacked(pieces, parts[0].table.name if len(parts) == 1 else "the set of tables"))
     table, origin, notes = windows.with_origins(table, roles, [_timing(part) for part in parts], options)
     bounds = {b.output: b for part in parts for model in part.models for b in model.bounds}
     return Translation(
@@ -123,25 +123,27 @@ def _piece(part: _Part, model: Model, roles: Roles, number: int) -> Loaded:
     """One model's rows. Numbers are read here, where an error can still name the user's column."""
     table, own = part.table, part.roles
     columns = {column.name: column for column in _renamed(table, own, roles)}
-    for role in ("series", "outcome"):
-        read = values.labels if role == "series" else values.numbers
-        pairs = zip(own.get(role, []), roles.get(role, []), strict=False)
-        columns |= {new: read(table, old) for old, new in pairs}
+    pairs = zip(own.get("series", []), roles.get("series", []), strict=True)
+    columns |= {new: values.labels(table, old) for old, new in pairs}
     if "quantile" in own:
         del columns[roles["quantile"][0]]
         columns[LEVEL] = values.numbers(table, own["quantile"][0])
     columns |= {name: table.frame[name] for role in (*FACTS, "carried") for name in own.get(role, [])}
-    columns |= {_column_of(b): values.forecasts(table, b.column).cast(pl.Float64) for b in model.bounds}
+    columns |= {_column_of(b): _forecasts(table, b.column) for b in model.bounds}
     point = model.point or next((bound.column for bound in model.bounds if bound.level == 0.5), None)
-    added = {
+    added: dict[str, pl.Series | pl.Expr] = {
         EXPERT: _experts(part, model),
-        FORECAST: (pl.lit(None) if point is None else pl.lit(values.forecasts(table, point))).cast(
-            pl.Float64
-        ),
+        FORECAST: pl.lit(None, pl.Float64) if point is None else _forecasts(table, point),
         windows.PART: pl.lit(number),
         windows.FOLD: _folds(part),
     }
     return Loaded(pl.DataFrame(columns).with_columns(**added), table.name, table.place)
+
+
+def _forecasts(table: Table, name: str) -> pl.Series:
+    column = values.forecasts(table, name).cast(pl.Float64)
+    table.refuse(name, column.is_infinite(), "is not a finite number")
+    return column
 
 
 def _column_of(bound: Bound) -> str:

@@ -71,7 +71,7 @@ def find_models(picker: Picker, shape: Shape, columns: Columns) -> list[Model]:
     """Give out the outcome and the forecasts. A table's only numbers are forecasts, whatever their name."""
     named = [name for one in columns.named("outcome") for name in picker.matches(one)]
     outcomes = [name for name in named or picker.candidates("outcome") if name in picker.free()]
-    outcomes = [name for name in outcomes if named or holds_numbers(_column(picker, name))]
+    outcomes = [name for name in outcomes if holds_numbers(_column(picker, name))] or outcomes
     bounds = [b for b in shape.bounds if b.column not in picker.roles.get("ignored", [])]
     if "forecast" in picker.roles or bounds:
         picker.choose("outcome", [] if shape.outcomes else outcomes)

@@ -11,7 +11,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.loaded import among_rows, listed
 from hedgerow.panel import values
-from hedgerow.panel.columns import Finder, Roles, matching
+from hedgerow.panel.columns import Finder, Roles, matching, option
 from hedgerow.panel.intake import Answers, Finish, Intake
 from hedgerow.panel.nixtla import Bound, quantile_columns
 from hedgerow.panel.options import Options
@@ -48,6 +48,11 @@ def read_translation(found: Translation, options: Options, plain: PlainReader, *
         )
         intake = plain(found.outcomes, None, alone, resuming=resuming)
         return replace(intake, finish=partial(_as_native, like, intake.finish), native=like.native)
+    if not (resuming or found.outcomes or "outcome" in found.roles):
+        raise InputError(
+            f"{found.table.name} has no outcomes: pass a table of them as {option('outcomes')}, or name their "
+            f"column with {option('outcome')}; the columns are {listed(found.given)}"
+        )
     experts, intakes = _chosen_experts(found, options), list[Intake]()
     if options.unit is None and options.earlier is None:
         options = replace(options, unit=found.unit)

@@ -43,7 +43,7 @@ def with_origins(
     keys = keys.with_columns(*series, *table.frame.select(PART, FOLD, EXPERT))
     stream = [PART, EXPERT, *(column.name for column in series)]
     lacking = {at for at, timing in enumerate(timings) if not (timing.is_stated or timing.has_folds)}
-    if lacking and "quantile" not in roles:
+    if lacking and not roles.keys() & {"quantile", "category"} and "class" not in table.frame.columns:
         wanted = pl.col(PART).is_in([at for at in lacking if timings[at].may_have_runs])
         keys = keys.with_columns(pl.col(FOLD).fill_null(pl.when(wanted).then(pl.lit(_runs(keys, stream)))))
         lacking -= set(keys.filter(pl.col(FOLD).is_not_null())[PART].unique())
@@ -69,7 +69,7 @@ def with_origins(
     if kind == pl.Date or (kind == pl.String and _are_days(origins)):
         origins = origins.dt.date()
     name = timed.get("origin", "origin")
-    note = f"A window without an origin is taken as made one step ({clock.unit}) before its first time."
+    note = "A window without an origin is taken as made one step before its first time."
     return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, [note]
 
 

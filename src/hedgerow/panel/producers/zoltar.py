@@ -28,7 +28,7 @@ def translate(sources: list[Source], outcomes: Table | None, options: Options) -
     if not all(set(_COLUMNS) <= set(source.table.frame.columns) for source in sources):
         return None
     pieces, given = [_piece(source, options) for source in sources], column_names(sources, outcomes)
-    table = Table(*stacked(pieces, pieces[0].name if len(pieces) == 1 else "the models' tables"))
+    table = Table(*stacked(pieces, pieces[0].name if len(pieces) == 1 else "the set of tables"))
     table, notes = _usable(table)
     ahead = table.frame[_WRITTEN].str.extract_groups(_AHEAD).struct.unnest()
     table = replace(table, frame=table.frame.with_columns(ahead["quantity"].alias(_TARGET)))
@@ -37,6 +37,11 @@ def translate(sources: list[Source], outcomes: Table | None, options: Options) -
     table, ends = _in_rounds(table, ahead["steps"].cast(pl.Int64).set(~is_weekly, None), options, notes)
     series = list(dict.fromkeys([*(options.columns.named("series") or [_PLACE]), _TARGET]))
     roles = {"series": series, "origin": [_ISSUED], "time": [_END], "quantile": [LEVEL]}
+    picker = Picker(replace(table, frame=table.frame.drop(_TARGET)))
+    if own := [
+        n for one in options.columns.named("outcome") for n in picker.matches(one)
+    ] or picker.candidates("outcome"):
+        roles["outcome"] = own
     if outcomes is not None:
         outcomes, roles["outcome"] = _truth(outcomes, set(ahead["quantity"].unique()), options)
         outcomes = _in_weeks(outcomes, roles["outcome"][0], weekly, ends, options, notes)
