@@ -182,7 +182,7 @@ def test_chronos_targets_are_series_and_find_their_columns():
 
 
 @pytest.mark.parametrize("stated", ["cutoff", "horizon", None])
-@pytest.mark.parametrize(("step", "zone"), [("B", None), ("h", "Europe/Paris"), ("W", None), ("QE", None)])
+@pytest.mark.parametrize(("step", "zone"), [("D", None), ("h", "Europe/Paris"), ("W", None), ("QE", None)])
 def test_windows_meet_a_table_that_states_its_origins(stated, step, zone):
     times, rows = pd.date_range("2031-03-28", periods=13, freq=step, tz=zone), np.arange(12)
     wide = WIDE.assign(time=times[1:], cutoff=times[rows // 3 * 3], horizon=rows % 3 + 1)

@@ -50,8 +50,8 @@ def read_translation(found: Translation, options: Options, plain: PlainReader, *
         return replace(intake, finish=partial(_as_native, like, intake.finish), native=like.native)
     if not (resuming or found.outcomes or "outcome" in found.roles):
         raise InputError(
-            f"{found.table.name} has no outcomes: pass a table of them as {option('outcomes')}, or name their "
-            f"column with {option('outcome')}; the columns are {listed(found.given)}"
+            f"{found.table.name} has no outcomes: pass a table of them as {option('outcomes')}, or name "
+            f"their column with {option('outcome')}; the columns are {listed(found.given)}"
         )
     experts, intakes = _chosen_experts(found, options), list[Intake]()
     if options.unit is None and options.earlier is None:
