@@ -64,7 +64,7 @@ class Replay:
     threads: int | None = None
 
     def slabs(self, start: Position, issuing: pl.DataFrame, at_once: bool) -> Iterator[pl.DataFrame]:
-        """The rows after `start`, in order of turn and not too many at a time; at least one table of them."""
+        """The rows after `start`, in order of turn and not too many at a time. There may be none."""
         chunks = [chunk for chunk in self.journal.book.rows if chunk.ranges["turn"][1] >= start[0]]
         sizes = [
             (chunk.ranges["turn"][0], chunk.rows) for chunk in chunks if chunk.ranges["turn"][1] > start[0]
@@ -90,7 +90,7 @@ class Replay:
         return replace(panel, place=partial(_place, today, panel, rows["at"]))
 
     def advance(self, start: Checkpoint, rows: pl.DataFrame, is_last: bool) -> Stretch:
-        """Issue `rows`, and learn what falls due. The last stretch also takes the outcomes that are not due."""
+        """Issue `rows`, and learn what falls due. The last stretch also takes outcomes that are not due."""
         journal, method, recipes = self.journal, self.method, self.method.recipes
         rows = self._honest(rows, start)
         serial = max(start.serial, int(rows["serial"].to_numpy().max(initial=0)))
@@ -167,7 +167,8 @@ class Replay:
         if first is None or panel.kind == "classes" or not (releases["as_of"] > first).any():
             return panel
         on = outcome_key(panel.keys, panel.kind)
-        releases = releases.select(*on, "y", as_of=pl.col("as_of").clip(pl.lit(first)))
+        date = pl.when(pl.col("as_of") > first).then("as_of").otherwise(pl.col("as_of").first().over(on))
+        releases = releases.select(*on, "y", as_of=date)
         return replace(panel, outcomes=releases.unique([*on, "as_of"], keep="last", maintain_order=True))
 
     def _marks(self, start: Checkpoint, played: pl.DataFrame, due: int, is_learned: Flags) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hedgerow.errors import InputError
+from hedgerow.forking import check_not_forked
 from hedgerow.panel import producers
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub, read_models, read_targets
@@ -29,6 +30,7 @@ def read(
             columns and experts carry over.
         resuming: Whether the table may lack outcomes, or hold nothing else.
     """
+    check_not_forked()
     given = Options.of(options, earlier)
     if producers.is_several(table):
         sources, outcomes = producers.open_several(table, options.get("outcomes"), given)
