@@ -10,11 +10,11 @@ from pathlib import Path
 
 from hedgerow import checks
 from hedgerow.backtest import INHERITED
-from hedgerow.daily import matching, notes
+from hedgerow.daily import matching, notes, series
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.day import forget_learning, play
 from hedgerow.daily.file import opened
-from hedgerow.daily.journal import Journal
+from hedgerow.daily.journal import KEYS, Journal
 from hedgerow.daily.manifest import Book, Manifest
 from hedgerow.daily.replay import Replay
 from hedgerow.daily.returned import returned
@@ -26,7 +26,6 @@ from hedgerow.panel import Intake, Schema, read
 from hedgerow.panel.panel import present
 from hedgerow.results import Result
 from hedgerow.results.evaluation import Evaluation
-from hedgerow.results.weights import average_weights
 from hedgerow.storage import FilePath
 
 _RUNS_LISTED = 400
@@ -86,11 +85,15 @@ class DailyJob:
             method = matching.method_for(
                 settings, panel, name == main, books.get(name, books.get(main)), self.relearn
             )
-            keys, recipe = present(panel.keys, "series", "origin", "time", "level", "group"), method.recipe
+            keys, recipe = present(panel.keys, *KEYS), method.recipe
+            numbers: list[int] | None = [] if settings.by == "series" and "series" in keys else None
             book = books.setdefault(
-                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe))
+                name, Book(panel.kind, panel.loss, recipe.settings(), keys, edition(recipe), numbers)
             )
+            if is_remembered:
+                matching.check_stakes_given(book, panel)
             journal = Journal(store, book, intake.schema.clock)
+            panels[name] = panel = series.numbered(journal, panel)
             replays[name] = Replay(
                 journal, method, panel, run, 0, settings.patience, self.keep_weights, self.threads
             )
@@ -124,7 +127,8 @@ class DailyJob:
             replay = replace(replays[name], vintage=news.vintage)
             newcomers = notes.newcomers(replay, news, known)
             day = play(replay, news, settings.window)
-            parts[name] = Evaluation(returned(replay, news, day.issued, day.last), day.last.lifetime)
+            combination = returned(replay, news, day.issued, day.last)
+            parts[name] = Evaluation(series.with_names(replay.journal, combination), day.last.lifetime)
             states[name] = day.counts, [*newcomers, *notes.on_counts(day.counts, settings.window)]
         shown = {name: parts[name] for name in intake.panels if name in parts} or parts
         answers = {
@@ -133,7 +137,7 @@ class DailyJob:
         }
         counts, said = states[next(iter(shown))]
         if is_remembered:
-            weights = average_weights(parts[main].current_weights) if main in parts else {}
+            weights = parts[main].average_weights if main in parts else {}
             entry = {"run": run, "when": datetime.now(UTC).isoformat(timespec="seconds"), **counts}
             entry["source"] = Path(table).name if isinstance(table, str | os.PathLike) else None
             entry["weights"] = dict(list(weights.items())[:_LISTED_WEIGHTS])

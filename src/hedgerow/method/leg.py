@@ -120,7 +120,9 @@ class Leg:
         """What the next leg goes on from, once this one has been played and saved."""
         assert played.saved is not None
         assert self.kept is not None
-        rows, rounds = self.schedule.rows[self.pending], self.kept[self.arrays["slots"][self.pending]]
+        slots, rows = self.arrays["slots"][self.pending], self.schedule.rows[self.pending]
+        is_run = len(slots) > 0 and bool((np.diff(slots) == 1).all())
+        rounds = self.kept[slots[0] : slots[-1] + 1] if is_run else self.kept[slots]
         return Learned(self.track.experts, self.schedule.streams, played.saved, rows, rounds)
 
 
@@ -147,7 +149,7 @@ def _timing(
         due, issued = steps.due(time, released), steps.at(columns["issue"][rows])
         arrays = {"known": pooling.index(due), "cutoff": pooling.index(issued)}
     else:
-        arrays = {"known": time, "cutoff": columns["cutoff"][rows]}
+        arrays = {"known": time, "cutoff": time - 1 if plan.is_one_step else columns["cutoff"][rows]}
         arrays |= {} if released is None else {"released": released, "origin": columns["issue"][rows]}
     if released is not None and steps is not None:
         arrays["queue"] = np.lexsort((time, steps.due(time, released), schedule.stream_of_positions()))
