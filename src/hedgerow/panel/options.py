@@ -11,7 +11,7 @@ from hedgerow.panel.schema import Schema
 from hedgerow.panel.times import Timekeeper
 
 _KNOWN = {*NAMED_ROLES, "experts", "by", "outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
-_KNOWN |= {"bounds"}
+_KNOWN |= {"issued", "bounds"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Options:
         files: How to open files.
         unit: The unit of horizons, such as "month" or "15 minutes". Inferred if None.
         dayfirst: Whether 01/02/2024 is in February. Needed only if no date settles it.
+        issued: How often forecasts without an origin are issued. Inferred if None.
         bounds: The percentage that an interval covers, where its columns do not say.
     """
 
@@ -33,6 +34,7 @@ class Options:
     unit: str | int | None
     dayfirst: bool | None
     earlier: Schema | None
+    issued: str | int | None = None
     bounds: float | None = None
 
     @classmethod
@@ -46,12 +48,14 @@ class Options:
             named | {role: as_names(given.get(role)) for role in ("experts", "by")},
             optional=[role for role, names in remembered.items() if named[role] == names],
             familiar=earlier.experts if earlier else [],
+            left_out=earlier.left_out if earlier else [],
         )
         files = Reading(None, given.get("sheet"), given.get("decimal"), given.get("encoding"), columns.is_id)
+        unit, dayfirst, issued = map(given.get, ("unit", "dayfirst", "issued"))
         bounds = earlier.bounds if earlier else None
         if given.get("bounds") is not None:
             bounds = checks.number("bounds", given["bounds"], 1, 100, "[)")
-        return cls(columns, named, files, given.get("unit"), given.get("dayfirst"), earlier, bounds=bounds)
+        return cls(columns, named, files, unit, dayfirst, earlier, issued, bounds)
 
     def keeper(self) -> Timekeeper:
         """A fresh reader of times."""
