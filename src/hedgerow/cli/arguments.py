@@ -82,8 +82,11 @@ def _add_file_options(command: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 def _add_table(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "table", metavar="FILE", help="a table of forecasts, a hubverse folder, or - for standard input"
-    )
+        "table",
+        metavar="FILE",
+        nargs="+",
+        help="a table of forecasts, a hubverse folder, - for standard input, or a file for each model",
+    ).required = False  # `parse` checks, as --apply may have taken it
     command.add_argument("--outcomes", metavar="FILE", help="a second table, with the outcomes")
     command.add_argument(
         "--loss", help="square, absolute, 'pinball(0.8)', percentage, 'huber(1.5)', log or brier"
@@ -108,6 +111,9 @@ def _add_table(command: argparse.ArgumentParser) -> None:
         help="without origins, how often forecasts were issued: step, day, week, ... "
         "(default: day if there are several times a day, otherwise step)",
     )
+    columns.add_argument(
+        "--bounds", type=float, metavar="PERCENT", help="what lower_bound to upper_bound covers, such as 80"
+    )
     files = _add_file_options(command)
     files.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is in February")
     files.add_argument(
@@ -126,7 +132,12 @@ def _combine(command: argparse.ArgumentParser) -> None:
     add("--rule", help=f"{_RULES} (default: auto)")
     add("--levels", type=_percentages, nargs="+", metavar="80,90", help="add calibrated intervals")
     add("--weights", metavar="FILE", help="write each row's weights here")
-    add("--apply", metavar="FILE", help="after learning, combine this later table for the output")
+    add(
+        "--apply",
+        metavar="FILE",
+        nargs="+",
+        help="after learning, combine this later table, or a file for each model, for the output",
+    )
     add("--gradient", action=argparse.BooleanOptionalAction, help="linearise the loss")
     add("--prior", type=_weights, metavar="a=2,b=1", help="experts' starting weights")
     _add_table(command)
@@ -209,3 +220,17 @@ def parser() -> argparse.ArgumentParser:
         description = f"{purpose.capitalize()}."
         add_options(commands.add_parser(name, help=purpose, description=description, allow_abbrev=False))
     return top
+
+
+def parse(argv: list[str] | None) -> dict[str, object]:
+    """The options that were given. One file stands for itself, and several are a list."""
+    parsed = vars(parser().parse_args(argv))
+    options = {name: value for name, value in parsed.items() if value is not None}
+    if "table" in parsed and "table" not in options:
+        if len(options.get("apply", ())) != 2:
+            _Parser(f"hedgerow {options['command']}").error("the following arguments are required: FILE")
+        options["table"] = options["apply"].pop()
+    for name in ("table", "apply"):
+        if isinstance(options.get(name), list) and len(options[name]) == 1:
+            options[name] = options[name][0]
+    return options
