@@ -103,5 +103,5 @@ class Weighing(Record):
         scores = is_known * np.log(np.maximum(odds, _LEAST_ODDS))
         scores -= is_known * scores.sum(axis=1, keepdims=True) / count
         remembered = np.minimum(rounds * TUNING["skill_forget"], 1.0)
-        self.skill.rows = remembered[:, 0] / TUNING["skill_forget"]
+        self.skill.rows = remembered[:, 0] / TUNING["skill_forget"]  # type: ignore[assignment]
         self.skill.regret[...] = remembered * scores / TUNING["skill_rate"]
