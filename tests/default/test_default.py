@@ -125,10 +125,9 @@ def test_options_keep_it_inside_the_experts_range():
 
 def test_a_series_that_was_never_negative_is_not_corrected_below_zero():
     rng = np.random.default_rng(10)
-    y = np.where(np.arange(800) % 50 == 49, 0.0, 10 + rng.normal(0, 0.1, 800))
-    x = np.where(y > 0, 14.0, 1.0)[:, None] + rng.normal(0, 0.3, (800, 3))
-    assert auto(x, y).predictions.min() == 0
-    assert auto(x - 1e-3, y - 1e-3).predictions.min() < -0.01
+    x, y = rng.uniform(0.5, 1.5, (800, 3)), np.zeros(800)
+    assert auto(x, y, loss="absolute").predictions.min() == 0
+    assert auto(x, y - 1e-3, loss="absolute").predictions.min() < -0.01
 
 
 @pytest.mark.parametrize("loss", ["square", "brier", "log"])

@@ -87,7 +87,7 @@ def assert_same(rows, prior=(1.0,) * 5, **options):
 @pytest.mark.parametrize("kind", [smooth, rare_sales, signed])
 @pytest.mark.parametrize("series", [1, 4])
 def test_one_horizon(series, kind):
-    assert_same(panel(series, kind, series, range(45)))
+    assert_same(panel(5 + series, kind, series, range(45)))
 
 
 @pytest.mark.parametrize("kind", [smooth, signed])

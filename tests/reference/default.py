@@ -196,6 +196,7 @@ class Series:
         caution = (1 + 10 * skew(typical, usual_size) ** 2) * (1 + (self.recurring / 16) ** 2)
         is_settled = self.rounds >= 3 and typical > 0
         return SimpleNamespace(
+            is_settled=is_settled,
             typical=typical,
             usual=usual,
             limit=2 * T.alone * typical if is_split else reach,
@@ -221,6 +222,7 @@ class Series:
                 misses + scaled * pool.departures.sum("misses"),
             )
         earned = np.clip((0.4 * counts - misses) / (0.2 * counts + 1e-9), 0, 1)
+        earned *= (distance <= 2 * self.proven**2 / look.limit) | (counts - self.counts > 1)
         trusted = row.awake.copy()
         if self.doubts and row.awake.sum() >= 3:
             usual = np.max([self.distances, self.proven, np.maximum(earned * abs(row.median), look.usual)], 0)
@@ -314,10 +316,11 @@ class Series:
     def learn_guard(self, row, look, share, told):
         distance, errors = abs(row.deviation), np.nan_to_num(abs(row.x - row.y))
         misses = np.minimum(errors / (distance + 1e-100), 1)
-        is_alone = (distance > look.limit) & ((misses < 0.2) | (look.typical > 0))
+        is_alone = (distance > look.limit) & ((misses < 0.2) | look.is_settled)
         counts, keep = is_alone * np.minimum(distance / look.limit, 8) ** 2, 1 - 0.1 * is_alone
         self.counts, self.misses = keep * self.counts + counts, keep * self.misses + counts * misses
-        told["departures"] = {"counts": counts, "misses": counts * misses}
+        bold = counts * (counts > 4) * look.is_settled
+        told["departures"] = {"counts": bold, "misses": bold * misses}
         is_right = is_alone & (misses < 0.4)
         self.proven = np.maximum(self.proven, is_right * distance)
         believed = np.minimum(distance, T.tolerance * np.maximum(self.distances, look.usual))
@@ -345,7 +348,8 @@ class Series:
         if self.wait <= 0:
             self.spike, self.new_spike = max(self.spike, self.new_spike), 0.0
         if error < 100:
-            self.recurring = max(self.recurring, min(error, self.spike))
+            if self.surprise <= 1:
+                self.recurring = max(self.recurring, min(error, self.spike))
             if error > max(self.spike, self.new_spike):
                 self.new_spike, self.wait = error, 1.0
 
@@ -368,7 +372,8 @@ class Series:
         self.contest.add(T.blend_forget * share, **told["contest"])
 
     def learn_correction(self, row, look, reach, wide, share, told):
-        forecast, surprise = row.median + row.own, abs(row.y - row.median)
+        forecast = row.median + row.own
+        surprise = max(abs(row.y - forecast), abs(row.y - row.median))
         steady = look.boldness * look.presence * row.unit * (0.25 + 2 * row.side)
         features, tried = (
             clip(np.append(row.features[:3], steady) / look.unit, 8),

@@ -112,7 +112,8 @@ class Corrector(Record):
         terms[3] = lesson.steadiness * lean(side)
         terms[:] = minimum(maximum(terms * rescale, -_FEATURE_REACH), _FEATURE_REACH)
         tried = clip(tried * rescale, _FEATURE_REACH)
-        error, surprise = context.outcome - forecast, abs(context.outcome - lesson.median)
+        error = context.outcome - forecast
+        surprise = max(abs(error), abs(context.outcome - lesson.median))
         believed = forecast + clip(error, lesson.mean_reach)
         residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
         curvature = sqrt(1.0 - context.place.tail)

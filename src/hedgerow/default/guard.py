@@ -10,11 +10,11 @@ from hedgerow.rules.forecaster import Round, exact
 from hedgerow.rules.weigher import faded
 
 RIGHT, WRONG = 0.2, 0.4  # an expert's error over its departure: followed in full below, and not at all above
-_SETTLING = 3.0  # rounds before the typical error is believed
 _UNSETTLED = 4.0  # times the median: until then, nothing nearer is discounted
-_BOLDEST = 8.0  # times the limit of standing alone, beyond which a departure counts no more
+_BOLD, _BOLDEST = 2.0, 8.0  # times the limit of standing alone: a departure is bold, and counts no more
 _PANEL_COUNT = 16.0  # the most that the panel's record counts beside a series' own
 _GAP = 4.0  # times further than the rest, for an expert to be followed
+_LEAST_DOUBT = 0.2  # of the distance from a probability to 0 or 1, which a correction must leave
 _FORGET = 0.1  # of an expert's record, each time that it stands alone
 
 
@@ -52,8 +52,10 @@ class Guard(Record):
         """Whether anything may be discounted. Probabilities are not: their outcomes are always far away."""
         return self.is_on != 0 and judge.high > 1.0 and (scale.has_zero == 0 or self.is_varied != 0)
 
-    def limits(self, scale: Scale, judge: Judge) -> tuple[float, float]:
-        """The range that the loss and the outcomes so far allow a correction to reach."""
+    def limits(self, base: float, scale: Scale, judge: Judge) -> tuple[float, float]:
+        """The range that the loss and the outcomes so far allow a correction of `base` to reach."""
+        if judge.high <= 1.0:  # a probability is never corrected to a certainty
+            return _LEAST_DOUBT * base, 1.0 - _LEAST_DOUBT * (1.0 - base)
         low = judge.low if scale.has_negative else max(judge.low, 0.0)
         return low, judge.high if self.is_varied or self.peak == 0.0 else self.peak
 
@@ -62,14 +64,18 @@ class Guard(Record):
         earned = minimum((self.experience + 1.0) / (min(scale.rounds, tuning.apprenticeship) + 1.0), 1.0)
         out[:] = earned * earned
 
-    def credit(self, out: Vector, panel: Departures) -> None:
-        """How far to follow each expert if it stands alone, from 0 to 1."""
+    def credit(self, out: Vector, crowd: Crowd, panel: Departures) -> None:
+        """How far to follow each expert if it stands alone, from 0 to 1.
+
+        A slight success may be luck, so it vouches only for departures not much larger; a bold one, for more.
+        """
         counts, misses = self.departures.counts + panel.counts, self.departures.misses + panel.misses
         out[:] = minimum(maximum((WRONG * counts - misses) / ((WRONG - RIGHT) * counts + 1e-9), 0.0), 1.0)
+        out *= (crowd.distance <= 2.0 * self.proven * (self.proven / crowd.limit)) | (panel.counts > 1.0)
 
     def least_doubted(self, crowd: Crowd, scale: Scale, tolerance: float) -> float:
         """The distance from the median within which nothing is discounted while the scale is unknown."""
-        if scale.rounds >= _SETTLING and scale.errors > 0.0:
+        if scale.is_settled():
             return 0.0
         return max(_UNSETTLED * abs(crowd.median), tolerance * crowd.usual * scale.tails(crowd))
 
@@ -89,13 +95,14 @@ class Guard(Record):
                     context.doubt(k)
 
     def review(self, crowd: Crowd, round: Round, y: float, scale: Scale, row: Departures) -> bool:
-        """Record how those who stood alone fared, also in `row`. Returns whether one was right.
+        """Record how those who stood alone fared, and the bold ones in `row`, for the panel.
 
-        Before there is a typical error, it is chance who stands alone, and only success is recorded.
+        Returns whether one was right. Until the scale has settled it is chance who stands alone,
+        so only success is recorded, and the panel is not told.
         """
         counts, misses = row.counts, row.misses
         misses[:] = minimum(abs(round.x - y) / (crowd.distance + TINY), 1.0)
-        is_alone = (crowd.distance > crowd.limit) & ((misses < RIGHT) | (scale.errors > 0.0))
+        is_alone = (crowd.distance > crowd.limit) & ((misses < RIGHT) | scale.is_settled())
         boldness = minimum(crowd.distance / crowd.limit, _BOLDEST)
         counts[:] = where(is_alone, boldness * boldness, 0.0)
         self.departures.counts *= where(is_alone, 1.0 - _FORGET, 1.0)
@@ -107,6 +114,9 @@ class Guard(Record):
         is_news = anyof(is_right)
         misses *= counts
         self.departures.add(row)
+        is_told = (counts > _BOLD * _BOLD) & scale.is_settled()
+        misses *= is_told
+        counts *= is_told
         return is_news
 
     def learn(self, crowd: Crowd, round: Round, y: float, scale: Scale, share: float, tuning: Tuning) -> None:

@@ -5,6 +5,7 @@ from hedgerow.lanes import Record, sqrt
 from hedgerow.losses.judge import TINY, Judge
 from hedgerow.rules.weigher import faded
 
+_SETTLING = 3.0  # rounds before the typical error is believed
 _GROWTH = 3.0  # typical errors: the most that one error counts for in the typical one
 _HEAVY_TAILS = 40.0  # times the skew: how much further true outcomes may lie
 _CAUTION = 10.0  # times the squared skew: how much longer a mean that rests on rare outcomes takes to learn
@@ -37,6 +38,9 @@ class Scale(Record):
     def typical(self) -> float:
         """The typical error; 0 until there has been one."""
         return self.errors / (self.rows + TINY)
+
+    def is_settled(self) -> bool:
+        return self.rounds >= _SETTLING and self.errors > 0.0
 
     def delay(self) -> float:
         return self.delays / (self.rows + TINY)
@@ -127,6 +131,7 @@ class Scale(Record):
         if self.wait == 0.0:
             self.spike, self.new_spike = max(self.spike, self.new_spike), 0.0
         if error < _LARGEST_SPIKE:
-            self.recurring = max(self.recurring, min(error, self.spike))
+            if self.surprise <= 1.0:  # a run of large errors is a jump
+                self.recurring = max(self.recurring, min(error, self.spike))
             if error > max(self.spike, self.new_spike):
                 self.new_spike, self.wait = error, 1.0

@@ -81,7 +81,7 @@ class Stack(Record):
         context.trusted[:] = round.awake
         has_loner = crowd.farthest > crowd.limit or crowd.usual == 0.0
         if has_loner:
-            self.guard.credit(context.credit, context.panel_departures)
+            self.guard.credit(context.credit, crowd, context.panel_departures)
             self.guard.discount(crowd, context.credit, self.scale, context, context.tuning.tolerance)
         round.unit, round.features = self.scale.unit(crowd), 0.0
         leader, own = self.weighing.propose(round, context, weights)
@@ -100,7 +100,7 @@ class Stack(Record):
 
     def limited(self, forecast: float, base: float, round: StackRound, context: StackContext) -> float:
         """The corrected `forecast`, no further outside the allowed range than the weighted average is."""
-        low, high = self.guard.limits(self.scale, context.judge)
+        low, high = self.guard.limits(base, self.scale, context.judge)
         if self.stays_inside:
             low = max(low, smallest(where(context.trusted > 0.0, round.x, math.inf)))
             high = min(high, largest(where(context.trusted > 0.0, round.x, -math.inf)))
