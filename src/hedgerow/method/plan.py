@@ -47,7 +47,9 @@ class Track:
             old, width = learned.experts.width, experts.width
             states = recipe.fresh(width).repeated(len(schedule)).data
             states[places] = recipe.stream_type(learned.states, old).widened(width).data
-            rounds = recipe.round_type(learned.rounds, old).widened(width).data
+            rounds = (
+                learned.rounds if old == width else recipe.round_type(learned.rounds, old).widened(width).data
+            )
             learned = replace(learned, states=states, rounds=rounds)
         return cls(recipe, experts, schedule, experts.prior(prior, schedule.streams), learned, stakes)
 
@@ -78,6 +80,13 @@ class Plan:
         if "released" in keys.columns:
             keys, names = keys.with_columns(pl.col("released").fill_null(-(2**62))), [*names, "released"]
         return {name: keys[name].to_numpy() for name in names}
+
+    @cached_property
+    def is_one_step(self) -> bool:
+        """Whether each forecast may use every outcome before its own time."""
+        return "origin" not in self.keys.columns and bool(
+            (self.keys["cutoff"] == self.keys["time"] - 1).all()
+        )
 
     def issued_between(self, first: int, stop: int) -> Ints:
         """The new rows of the steps from `first` up to `stop`."""

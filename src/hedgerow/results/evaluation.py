@@ -227,6 +227,12 @@ class Evaluation:
         return weights.presentable(table, self.clock, self.kind)
 
     @cached_property
+    def average_weights(self) -> dict[str, float]:
+        return weights.average_weights(
+            self.combination.sets, self.combination.experts, self.combination.current
+        )
+
+    @cached_property
     def findings(self) -> Findings:
         combination, keys = self.combination, self.combination.keys
         doubts = weights.discounted(combination).head(1).to_dicts() if len(combination.doubts) else [None]
@@ -246,7 +252,7 @@ class Evaluation:
             self.evidence(),
             self.certificate,
             len(combination.sets),
-            self.current_weights,
+            self.average_weights,
             combination.doubt_count,
             doubts[0],
         )
