@@ -53,6 +53,19 @@ def test_series_with_an_integer_index_are_matched_by_it_and_actual_is_no_model()
     np.testing.assert_allclose(result.table.sort_values("time")["combined"], wide["combined"])
 
 
+def test_one_call_of_chronos_is_one_window_unless_issued_says_otherwise():
+    given = {n: f.rename(columns={"time": "timestamp"}) for n, f in frames("predictions").items()}
+    truth = TRUTH.rename(columns={"time": "timestamp"})
+    later = {n: f.assign(timestamp=f["timestamp"] + pd.Timedelta(days=12)) for n, f in given.items()}
+    result = hr.combine(given, outcomes=truth)
+    np.testing.assert_allclose(result.table["combined"], WIDE[["a", "b"]].mean(axis=1))
+    applied = result.apply(later).table["combined"]
+    assert (abs(applied - WIDE["a"]) < abs(applied - WIDE["b"])).all()
+    stepwise = hr.combine(given, outcomes=truth, issued="step")
+    np.testing.assert_allclose(stepwise.table["combined"], plain())
+    assert "origin" not in stepwise.apply(later).table
+
+
 def test_a_window_learns_nothing_from_its_own_outcomes():
     given = {name: [frame[:6], frame[6:]] for name, frame in frames().items()}
     found = hr.combine(given, outcomes=TRUTH).table

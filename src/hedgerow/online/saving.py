@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,9 +30,11 @@ def fields_of(records: Record, path: str = "") -> Iterator[tuple[str, NDArray[An
             yield own, value
 
 
-@functools.lru_cache(maxsize=256)
-def _layout(kind: type[Record], width: int, path: str = "") -> dict[str, int]:
+def _measure(kind: type[Record], width: int, path: str = "") -> dict[str, int]:
     return {name: int(np.prod(leaf.shape[1:])) for name, leaf in fields_of(kind.zeros(width, 0), path)}
+
+
+_layout: Callable[..., dict[str, int]] = functools.lru_cache(maxsize=256)(_measure)
 
 
 def edition(recipe: Recipe) -> int:

@@ -122,7 +122,7 @@ class Focus:
         """(bins, experts), over the rounds that have weights."""
         assert self.trace
         with np.errstate(invalid="ignore"):
-            issued = self.bins.sums(self.trace.weights.any(axis=1))
+            issued = self.bins.sums(np.asarray(self.trace.weights.any(axis=1)))
             return self.bins.sums(self.trace.weights) / issued[:, None]
 
     @cached_property

@@ -22,7 +22,7 @@ from hedgerow.panel.hubverse.tasks import FILE_ROUND, Horizons, blanked, task_ke
 from hedgerow.panel.hubverse.writing import model_output
 from hedgerow.panel.intake import Intake
 from hedgerow.panel.options import Options
-from hedgerow.panel.schema import Header, Schema, shortest_horizon
+from hedgerow.panel.schema import Header, Schema, carried_shortest, shortest_horizon
 from hedgerow.panel.table import Table
 
 
@@ -76,7 +76,7 @@ def _intake(
         cells = cells.filter(pl.col("model_id").is_in(chosen))
     tasks, cells, notes = _usable(output.tasks, cells, picker, submitted)
     keys, clock = task_keys(tasks, picker, keeper, horizons)
-    shortest = shortest_horizon(keys, clock, options.earlier.shortest if options.earlier else None)
+    shortest = shortest_horizon(keys, clock, carried_shortest(options.earlier, clock))
     reader = TargetReader(picker, _amounts(tasks), columns, config, keeper, clock, horizons)
     sources, unused = reader.read(targets)
     gatherer, parts, panels = Gatherer(tasks, keys, output.place, picker.roles, clock, config), {}, {}

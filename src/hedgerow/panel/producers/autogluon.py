@@ -16,7 +16,8 @@ def describe(source: Source, options: Options) -> Shape | None:
     table, names = source.table, source.table.frame.columns
     points = [name for name in names if name in ("mean", "predictions")][:1]
     bounds = [Bound(name, "", float(name), name) for name in names if _LEVEL.fullmatch(name)]
-    if not (bounds or (points and {"timestamp", _TARGET} & set(names))):
+    has_own_keys = bool({"timestamp", _TARGET} & set(names))
+    if not (bounds or (points and has_own_keys)):
         return None
     own = points + [bound.column for bound in bounds]
     if not (is_stacked(source, options) or (bounds and is_one_model(source, options, own))):
@@ -28,4 +29,5 @@ def describe(source: Source, options: Options) -> Shape | None:
     if len(targets) > 1:
         roles["series"].append(_TARGET)
     response = targets.pop() if len(targets) == 1 else None
-    return Shape("Chronos" if "predictions" in points else "AutoGluon", table, roles, bounds, response)
+    producer = "Chronos" if "predictions" in points else "AutoGluon"
+    return Shape(producer, table, roles, bounds, response, forecasts_at_once=has_own_keys)

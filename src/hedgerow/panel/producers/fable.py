@@ -32,7 +32,7 @@ def describe(source: Source, options: Options) -> Shape | None:
         if end
     ]
     roles = {"time": time, "series": keys, "expert": [".model"], "forecast": [".mean"], "fold": [".id"]}
-    return Shape("fable", source.table, roles, bounds, response)
+    return Shape("fable", source.table, roles, bounds, response, forecasts_at_once=True)
 
 
 def _is_distribution(column: pl.Series) -> bool:

@@ -172,6 +172,7 @@ def _timing(part: _Part) -> windows.Timing:
         is_stated="origin" in part.roles or any(n in part.roles.get("carried", []) for n in horizons),
         has_folds="fold" in part.roles or part.source.is_window,
         may_have_runs=part.source.model is not None or part.shape.producer != "long",
+        is_at_once=part.shape.forecasts_at_once,
     )
 
 

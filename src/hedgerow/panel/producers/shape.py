@@ -37,6 +37,7 @@ class Shape:
         bounds: The columns of quantiles.
         response: What was forecast, and so the likely name of a second table's column of outcomes.
         outcomes: Outcomes that were among the rows.
+        forecasts_at_once: Whether one call of the library gives all the steps of a series from one origin.
     """
 
     producer: str
@@ -46,6 +47,7 @@ class Shape:
     response: str | None = None
     outcomes: Table | None = None
     notes: list[str] = field(default_factory=list)
+    forecasts_at_once: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.panel import values
 from hedgerow.panel.clock import Clock
 from hedgerow.panel.columns import Picker, Roles, having, option
+from hedgerow.panel.issuing import STEP
 from hedgerow.panel.options import Options
 from hedgerow.panel.producers.shape import EXPERT
 from hedgerow.panel.table import Table
@@ -17,6 +18,11 @@ PART, FOLD = "\0part", "\0fold"  # which table a row came from, and which fold o
 _UNDATED = (
     "Nothing marks windows here. If several steps were forecast at once, the scores are too good: "
     "number the windows in a column called 'fold', or pass a list of them."
+)
+_ONE_WINDOW = (
+    "Nothing marks windows here, so all the steps of a series are taken as forecast at once. Otherwise "
+    "number the windows in a column called 'fold', pass a list of them, "
+    'or pass issued="step" (--issued step).'
 )
 
 
@@ -27,6 +33,7 @@ class Timing(NamedTuple):
     is_stated: bool  # by a column of origins or horizons
     has_folds: bool
     may_have_runs: bool
+    is_at_once: bool  # unless the rows or the user say otherwise
 
 
 def with_origins(
@@ -47,8 +54,12 @@ def with_origins(
         wanted = pl.col(PART).is_in([at for at in lacking if timings[at].may_have_runs])
         keys = keys.with_columns(pl.col(FOLD).fill_null(pl.when(wanted).then(pl.lit(_runs(keys, stream)))))
         lacking -= set(keys.filter(pl.col(FOLD).is_not_null())[PART].unique())
+    notes = ["A window without an origin is taken as made one step before its first time."]
     if len(lacking) == len(timings):
-        return plain, {}, [_UNDATED] if options.earlier is None and timings[0].may_have_runs else []
+        is_first = options.earlier is None and options.issued is None
+        if _is_read_by_period(options) or not any(timing.is_at_once for timing in timings):
+            return plain, {}, [_UNDATED] if is_first and timings[0].may_have_runs else []
+        lacking, notes = set(), notes + [_ONE_WINDOW] * is_first
     for at in sorted(lacking)[:1]:
         raise InputError(
             f"{timings[at].name} does not say when its forecasts were made, unlike other tables: add a "
@@ -69,8 +80,15 @@ def with_origins(
     if kind == pl.Date or (kind == pl.String and _are_days(origins)):
         origins = origins.dt.date()
     name = timed.get("origin", "origin")
-    note = "A window without an origin is taken as made one step before its first time."
-    return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, [note]
+    return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, notes
+
+
+def _is_read_by_period(options: Options) -> bool:
+    """Whether `issued` says when forecasts were made, or did so for an earlier table without origins."""
+    earlier = options.earlier
+    if earlier is None or options.issued is not None:
+        return options.issued is not None
+    return earlier.shortest is None or earlier.issued not in (None, STEP)
 
 
 def _origins(keys: pl.DataFrame, stated: pl.Expr, series: list[str], clock: Clock) -> pl.Series:
