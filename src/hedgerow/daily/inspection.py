@@ -17,7 +17,7 @@ from hedgerow.daily.file import opened
 from hedgerow.daily.history import RECENT, History
 from hedgerow.daily.job import bring_up_to_date
 from hedgerow.daily.journal import Journal, stacked
-from hedgerow.daily.runs import LoggedRun, runs_table, weights_table
+from hedgerow.daily.runs import LoggedRun, logged_runs, runs_table, weights_table
 from hedgerow.daily.series import named
 from hedgerow.daily.store import Store
 from hedgerow.daily.supply import Supply
@@ -115,7 +115,7 @@ def inspect(path: FilePath) -> Inspection:
     with opened(path, only_reads=True) as store:
         journal = _main_journal(store)
         manifest, book, clock = journal.store.manifest, journal.book, journal.clock
-        last, earliest = book.bookmarks[-1], store.earliest_run()
+        last, runs = book.bookmarks[-1], logged_runs(store)
         saved = {  # the ledger and the rule's states are far larger, and are not needed
             name: journal.store.get_whole(last.blobs[name])
             for name in ("experts", "sets", "current", f"{MAIN}.columns", "history", "unlearned")
@@ -126,7 +126,6 @@ def inspect(path: FilePath) -> Inspection:
         columns = named(journal, saved[f"{MAIN}.columns"]) if f"{MAIN}.columns" in saved else None
         sets, experts = named(journal, saved["sets"]), ExpertIndex(names, current.shape[1], columns)
         history = _history(journal, [saved[name] for name in ("history", "unlearned") if name in saved])
-        runs = [LoggedRun.of(entry, earliest) for entry in manifest.runs]
         gaps = zip(names, last.serial - saved["experts"]["last_seen"], strict=True)
         absent = {name: gap for name, gap in sorted(gaps, key=lambda pair: pair[1]) if gap}
         supply = Supply(runs, clock, absent, _overdue(journal), datetime.now(UTC))
@@ -201,7 +200,7 @@ def _pending(journal: Journal) -> pl.DataFrame:
 
 def _pending_later(path: Path, latest: LoggedRun) -> pl.DataFrame:
     with opened(path, only_reads=True) as store:
-        now = LoggedRun.of(store.manifest.runs[-1], store.earliest_run())
+        now = logged_runs(store)[-1]
         if replace(now, when=latest.when) != latest:  # an upgrade in memory is dated anew each time
             raise StateError(
                 f"{path} has changed since it was inspected: inspect it again for its pending rows"

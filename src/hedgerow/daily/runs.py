@@ -1,13 +1,14 @@
 """What is noted of each run, so that the job can be watched without reading its rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import polars as pl
 
 from hedgerow.daily.checkpoint import Checkpoint
+from hedgerow.daily.store import Store, damaged
 from hedgerow.results.ledger import Ledger
 
 COUNTS = {  # the columns of `Inspection.runs`, and the counts that they show
@@ -37,7 +38,7 @@ class Progress:
     furthest: int | None
     origins: int
     scored: float
-    absent: dict[str, int] = field(default_factory=dict)
+    absent: dict[str, int]
 
     @classmethod
     def of(
@@ -48,6 +49,12 @@ class Progress:
         return cls(
             furthest, end.serial, float(lifetime.forecasts), {n: gap for n, gap in gaps.items() if gap}
         )
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Progress":
+        furthest = None if saved["furthest"] is None else int(saved["furthest"])
+        absent = {name: int(gap) for name, gap in saved["absent"].items()}
+        return cls(furthest, int(saved["origins"]), float(saved["scored"]), absent)
 
 
 @dataclass(frozen=True)
@@ -67,14 +74,24 @@ class LoggedRun:
         """`earliest` is the first run whose manifest is kept."""
         is_upgrade = "upgrade" in entry
         return cls(
-            entry["run"],
+            int(entry["run"]),
             datetime.fromisoformat(entry["when"]),
-            "(upgrade)" if is_upgrade else entry["source"],
-            {column: entry.get(name, 0) for column, name in COUNTS.items()},
-            entry.get("weights", {}),
-            Progress(**entry["progress"]) if "progress" in entry else None,
+            "(upgrade)" if is_upgrade else str(entry["source"]) if entry["source"] else None,
+            {column: int(entry.get(name, 0)) for column, name in COUNTS.items()},
+            {name: float(weight) for name, weight in entry.get("weights", {}).items()},
+            Progress.from_json(entry["progress"]) if "progress" in entry else None,
             not is_upgrade and (entry["run"] > earliest or earliest == 1),
         )
+
+
+def logged_runs(store: Store) -> list[LoggedRun]:
+    """At least one."""
+    earliest = store.earliest_run()
+    try:
+        first, *rest = (LoggedRun.of(entry, earliest) for entry in store.manifest.runs)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+        raise damaged(store.name, "its list of runs cannot be read") from error
+    return [first, *rest]
 
 
 def rename_experts(entry: dict[str, Any], names: Mapping[str, str]) -> None:
