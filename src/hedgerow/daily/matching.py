@@ -9,8 +9,8 @@ from hedgerow.backtest import check_clock, check_keys
 from hedgerow.catalogue import as_rule
 from hedgerow.daily.arrivals import Arrivals
 from hedgerow.daily.manifest import Book, Manifest
-from hedgerow.engine.recipe import Recipe
 from hedgerow.daily.runs import rename_experts
+from hedgerow.engine.recipe import Recipe
 from hedgerow.errors import InputError, StateError
 from hedgerow.files.loaded import listed
 from hedgerow.method import Method, Settings
