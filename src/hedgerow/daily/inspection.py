@@ -29,7 +29,7 @@ from hedgerow.method.stakes import Stakes
 from hedgerow.panel import Clock, Schema
 from hedgerow.panel.panel import present, row_key
 from hedgerow.results.weights import average_weights, long_weights, presentable
-from hedgerow.storage import FilePath
+from hedgerow.storage import FilePath, expecting_damage
 
 _PENDING_AT_HAND = 100_000  # rows
 
@@ -114,46 +114,51 @@ def inspect(path: FilePath) -> Inspection:
     """How the daily job with this state is doing, whether it needs a person, and what it holds."""
     with opened(path, only_reads=True) as store:
         journal = _main_journal(store)
-        manifest, book, clock = journal.store.manifest, journal.book, journal.clock
-        last, runs = book.bookmarks[-1], logged_runs(store)
-        saved = {  # the ledger and the rule's states are far larger, and are not needed
-            name: journal.store.get_whole(last.blobs[name])
-            for name in ("experts", "sets", "current", f"{MAIN}.columns", "history", "unlearned")
-            if name in last.blobs
-        }
-        names = [book.experts[k] for k in saved["experts"]["number"]]
-        current = saved["current"]["value"].to_numpy().reshape(last.facts["shapes"]["current"], order="F")
-        columns = named(journal, saved[f"{MAIN}.columns"]) if f"{MAIN}.columns" in saved else None
-        sets, experts = named(journal, saved["sets"]), ExpertIndex(names, current.shape[1], columns)
-        history = _history(journal, [saved[name] for name in ("history", "unlearned") if name in saved])
-        gaps = zip(names, last.serial - saved["experts"]["last_seen"], strict=True)
-        absent = {name: gap for name, gap in sorted(gaps, key=lambda pair: pair[1]) if gap}
-        supply = Supply(runs, clock, absent, _overdue(journal), datetime.now(UTC))
-        ends = [max((c.ranges["time"][1] for c in part), default=None) for part in (book.rows, book.outcomes)]
-        ends.append(marks_of(journal, book.bookmarks[0]).select(pl.max("issued")).item())
-        last_time, last_outcome, reach = clock.times(pl.Series(ends, dtype=pl.Int64))
-        waiting, later = (
-            sum(c.rows for c in last.pending),
-            partial(_pending_later, Path(path).resolve(), runs[-1]),
-        )
-        return Inspection(
-            book.recipe | {"unit": clock.unit} | manifest.settings,
-            names,
-            last_time,
-            last_outcome,
-            supply.faults() | drifts(history),
-            history.metric,
-            history.averages(history.sums),
-            history.over(history.periods().tail(RECENT)) if len(history.sums) else {},
-            runs_table(runs),
-            average_weights(sets, experts, current),
-            weights_table(runs),
-            absent,
-            waiting,
-            reach,
-            partial(_weights, sets, experts, current, clock, book.kind),
-            _pending(journal) if waiting <= _PENDING_AT_HAND else later,
-        )
+        with expecting_damage(path):
+            return _inspection(journal, Path(path).resolve())
+
+
+def _inspection(journal: Journal, path: Path) -> Inspection:
+    manifest, book, clock = journal.store.manifest, journal.book, journal.clock
+    last, runs = book.bookmarks[-1], logged_runs(journal.store)
+    saved = {  # the ledger and the rule's states are far larger, and are not needed
+        name: journal.store.get_whole(last.blobs[name])
+        for name in ("experts", "sets", "current", f"{MAIN}.columns", "history", "unlearned")
+        if name in last.blobs
+    }
+    names = [book.experts[k] for k in saved["experts"]["number"]]
+    current = saved["current"]["value"].to_numpy().reshape(last.facts["shapes"]["current"], order="F")
+    columns = named(journal, saved[f"{MAIN}.columns"]) if f"{MAIN}.columns" in saved else None
+    sets, experts = named(journal, saved["sets"]), ExpertIndex(names, current.shape[1], columns)
+    history = _history(journal, [saved[name] for name in ("history", "unlearned") if name in saved])
+    gaps = zip(names, last.serial - saved["experts"]["last_seen"], strict=True)
+    absent = {name: gap for name, gap in sorted(gaps, key=lambda pair: pair[1]) if gap}
+    supply = Supply(runs, clock, absent, _overdue(journal), datetime.now(UTC))
+    ends = [max((c.ranges["time"][1] for c in part), default=None) for part in (book.rows, book.outcomes)]
+    ends.append(marks_of(journal, book.bookmarks[0]).select(pl.max("issued")).item())
+    last_time, last_outcome, reach = clock.times(pl.Series(ends, dtype=pl.Int64))
+    waiting, later = (
+        sum(c.rows for c in last.pending),
+        partial(_pending_later, path, runs[-1]),
+    )
+    return Inspection(
+        book.recipe | {"unit": clock.unit} | manifest.settings,
+        names,
+        last_time,
+        last_outcome,
+        supply.faults() | drifts(history),
+        history.metric,
+        history.averages(history.sums),
+        history.over(history.periods().tail(RECENT)) if len(history.sums) else {},
+        runs_table(runs),
+        average_weights(sets, experts, current),
+        weights_table(runs),
+        absent,
+        waiting,
+        reach,
+        partial(_weights, sets, experts, current, clock, book.kind),
+        _pending(journal) if waiting <= _PENDING_AT_HAND else later,
+    )
 
 
 def _main_journal(store: Store) -> Journal:

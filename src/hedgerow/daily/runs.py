@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.daily.checkpoint import Checkpoint
-from hedgerow.daily.store import Store, damaged
+from hedgerow.daily.store import Store
 from hedgerow.results.ledger import Ledger
 
 COUNTS = {  # the columns of `Inspection.runs`, and the counts that they show
@@ -85,13 +85,8 @@ class LoggedRun:
 
 
 def logged_runs(store: Store) -> list[LoggedRun]:
-    """At least one."""
     earliest = store.earliest_run()
-    try:
-        first, *rest = (LoggedRun.of(entry, earliest) for entry in store.manifest.runs)
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
-        raise damaged(store.name, "its list of runs cannot be read") from error
-    return [first, *rest]
+    return [LoggedRun.of(entry, earliest) for entry in store.manifest.runs]
 
 
 def rename_experts(entry: dict[str, Any], names: Mapping[str, str]) -> None:
