@@ -163,3 +163,45 @@ def test_a_later_table_may_lack_what_is_ignored():
 def test_a_name_beats_a_pattern_and_brackets_are_plain():
     assert matching(["a*"], ["a*", "ab"], "experts") == ["a*"]
     assert matching(["x[1]?", "X*"], ["x1a", "x[1]a"], "experts") == ["x[1]a", "x1a"]
+
+
+def test_a_date_in_a_file_without_a_header_is_no_model(tmp_path):
+    TABLE.with_columns(pl.col("time") + 20_310_101.5).write_csv(tmp_path / "bare.csv", include_header=False)
+    with pytest.raises(InputError, match="--ignore column_1 "):
+        experts(tmp_path / "bare.csv", outcome="column_2")
+
+
+def test_a_year_is_no_chance_of_an_event():
+    events = pl.DataFrame({"y": 1 * (NOISE > 0), "cycle": 2031, "oak": 1 / (1 + np.exp(-NOISE - Y + TRUTH))})
+    with pytest.raises(InputError, match="--ignore cycle "):
+        experts(events)
+
+
+def test_the_least_and_greatest_of_the_models_are_left_out():
+    assert experts(TABLE.with_columns(min=pl.min_horizontal(MODELS), max=pl.max_horizontal(MODELS))) == MODELS
+
+
+def test_mixes_are_told_in_terms_of_the_models():
+    notes = read(beside({"all": (OAK + ELM + ASH) / 3, "two": (OAK + ELM) / 2}), {}).schema.notes
+    assert [note.partition(", which")[0] for note in notes if "mix" in note] == [
+        "'all' is a mix of 'ash', 'elm', 'oak'",
+        "'two' is a mix of 'elm', 'oak'",
+    ]
+
+
+def test_a_model_that_is_the_outcome_is_pointed_out():
+    notes = read(beside({"naive": np.append(0, Y[1:])}), {}).schema.notes
+    assert any("'naive' equals the outcome in 59 of its first 60" in note for note in notes)
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_identical_columns_of_one_name_are_one(tmp_path, is_file):
+    def given(second):
+        frame = TABLE.to_pandas()
+        frame.insert(3, "actual", second, allow_duplicates=True)
+        frame.to_csv(tmp_path / "twice.csv", index=False)
+        return tmp_path / "twice.csv" if is_file else frame
+
+    np.testing.assert_allclose(hr.combine(given(Y)).table["combined"], hr.combine(TABLE).table["combined"])
+    with pytest.raises(InputError, match="two columns called 'actual' that differ"):
+        hr.combine(given(Y + 1))

@@ -1,7 +1,6 @@
 """What every reader is given and gives back, and the limits that they share."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -74,11 +73,12 @@ def refusing_damage(name: str, kind: str, *errors: type[Exception]) -> Iterator[
 
 
 def frame_of(columns: list[pl.Series], name: str) -> pl.DataFrame:
-    """A table of these columns, unless two have the same name."""
-    names = [column.name for column in columns]
-    if len(set(names)) < len(names):
-        raise InputError(f"{name} has two columns called {quoted(Counter(names).most_common(1)[0][0])}")
-    return pl.DataFrame(columns if all(names) else dict(zip(names, columns, strict=True)))
+    """A table of these columns. Of those with one name, which must agree, it keeps the first."""
+    kept: dict[str, pl.Series] = {}
+    for column in columns:
+        if (first := kept.setdefault(column.name, column)) is not column and not first.equals(column):
+            raise InputError(f"{name} has two columns called {quoted(column.name)} that differ: rename one")
+    return pl.DataFrame(list(kept.values()) if all(kept) else kept)
 
 
 def inert(column: pl.Series) -> pl.Series:

@@ -62,7 +62,8 @@ def _read_tables(
 def _read_plain(forecasts: Table, outcomes: Table | None, given: Options, *, resuming: bool) -> Intake:
     outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
     forecasts, cut = without_footer(forecasts, outline.roles)
-    if cut:
+    forecasts, dated = producers.with_fold_origins(forecasts, outline.roles, given)
+    if cut := cut + dated:
         outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
     if outcomes is not None:
         outcomes, also = without_footer(outcomes, outline.outcome_roles)

@@ -57,7 +57,7 @@ def with_origins(
     notes = ["A window without an origin is taken as made one step before its first time."]
     if len(lacking) == len(timings):
         is_first = options.earlier is None and options.issued is None
-        if _is_read_by_period(options) or not any(timing.is_at_once for timing in timings):
+        if is_read_by_period(options) or not any(timing.is_at_once for timing in timings):
             return plain, {}, [_UNDATED] if is_first and timings[0].may_have_runs else []
         lacking, notes = set(), notes + [_ONE_WINDOW] * is_first
     for at in sorted(lacking)[:1]:
@@ -83,7 +83,7 @@ def with_origins(
     return replace(plain, frame=plain.frame.with_columns(origins.alias(name))), {"origin": [name]}, notes
 
 
-def _is_read_by_period(options: Options) -> bool:
+def is_read_by_period(options: Options) -> bool:
     """Whether `issued` says when forecasts were made, or did so for an earlier table without origins."""
     earlier = options.earlier
     if earlier is None or options.issued is not None:

@@ -57,7 +57,7 @@ def question(table: Table, roles: Roles, columns: Columns, outcome: pl.Series | 
         doubts |= copies.by_value(sample, new, called)
         doubts |= copies.errors(sample.without(doubts), new)
         doubts |= strangers.among(sample.without(doubts), new)
-        notes = mixes.notes(sample)
+        notes = mixes.notes(sample) + copies.notes(sample)
     if doubts:
         said = [f"{quoted(name)} {why}" for name, why in doubts.items()]
         more = f"; and {len(said) - _REASONS_SHOWN} more" * (len(said) > _REASONS_SHOWN)

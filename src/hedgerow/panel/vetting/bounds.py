@@ -53,7 +53,7 @@ def _ends(names: list[str]) -> list[str]:
             is_plain = any(word in _PLAIN_ENDS or _ENDS.get(word) in _PLAIN_ENDS for word in own)
             is_marked = not _INTERVAL.isdisjoint(rest)
             if (is_plain and (is_paired or is_marked or not rest)) or (
-                is_paired and (is_marked or rest in known)
+                is_paired and (is_marked or rest in known or own in (("min",), ("max",)))
             ):
                 found.append(name)
     return found

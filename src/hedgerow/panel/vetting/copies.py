@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from hedgerow.arrays import Floats
+from hedgerow.files.loaded import quoted
 from hedgerow.panel.vetting.sample import FEWEST_ROWS, Sample, correlation
 from hedgerow.panel.vetting.words import is_called_a_forecast, words
 
@@ -51,6 +52,16 @@ def by_value(sample: Sample, new: Container[str], outcome: str) -> dict[str, str
         if last <= _EXACT or (has_rivals and last * _GAPS[is_named] < rival):
             return dict.fromkeys(closest, "follows the outcome too closely to have been known in advance")
     return {}
+
+
+def notes(sample: Sample) -> list[str]:
+    """A sentence for each column that is named as a model, and so runs, but nearly always is the outcome."""
+    return [
+        f"{quoted(name)} equals the outcome in {(x == y).sum():,} of its first {len(y):,} scored rows. "
+        "If it was not known in advance, ignore it."
+        for name, x, y in sample.pairs()
+        if len(np.unique(y)) >= FEWEST_ROWS and np.mean((x == y)[1:][np.diff(y) != 0]) > 0.9
+    ]
 
 
 def errors(sample: Sample, new: Container[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hedgerow.arrays import Floats
 from hedgerow.files.loaded import listed, quoted
 from hedgerow.panel.vetting.sample import Sample
 
@@ -19,16 +20,23 @@ def notes(sample: Sample) -> list[str]:
     if table.shape[1] < 3 * len(names):
         return []
     is_extreme = ((table == table.min(axis=0)) | (table == table.max(axis=0))) & (np.ptp(table, axis=0) > 0)
-    for at in np.flatnonzero(is_extreme.mean(axis=1) < 0.02):
-        gaps = np.delete(table, at, axis=0) - table[at]
-        rest = np.linalg.lstsq((gaps[1:] - gaps[0]).T, -gaps[0])[0]
-        weights = np.append(1 - rest.sum(), rest)
-        parts = [
-            name for name, weight in zip(names[:at] + names[at + 1 :], weights, strict=True) if weight > 0.02
-        ]
-        is_mix = np.abs(weights @ gaps).mean() < _ROUNDING * (np.abs(weights) @ gaps.std(axis=1))
-        if is_mix and weights.min() > -0.02 and len(parts) > 1:
-            found.append(
-                f"{quoted(names[at])} is a mix of {listed(sorted(parts))}, which so count twice in the mean."
-            )
+    is_inner = is_extreme.mean(axis=1) < 0.02  # as every mix is
+    for at in np.flatnonzero(is_inner):
+        for others in (np.flatnonzero(~is_inner), np.delete(np.arange(len(names)), at)):
+            if (
+                len(others) > 1
+                and len(parts := [names[k] for k in others[_parts(table[at], table[others])]]) > 1
+            ):
+                mix = f"{quoted(names[at])} is a mix of {listed(sorted(parts))}"
+                found.append(f"{mix}, which so count twice in the mean.")
+                break
     return found
+
+
+def _parts(column: Floats, others: Floats) -> list[int]:
+    """Which of the `others` the column is a weighted average of. Empty if it is none."""
+    gaps = others - column
+    rest = np.linalg.lstsq((gaps[1:] - gaps[0]).T, -gaps[0])[0]
+    weights = np.append(1 - rest.sum(), rest)
+    is_mix = np.abs(weights @ gaps).mean() < _ROUNDING * (np.abs(weights) @ gaps.std(axis=1))
+    return np.flatnonzero(weights > 0.02).tolist() if is_mix and weights.min() > -0.02 else []

@@ -15,7 +15,7 @@ _FOLLOWS, _UNRELATED = 0.7, 0.4  # correlations with the outcome
 
 
 def among(sample: Sample, new: Container[str]) -> dict[str, str]:
-    """The `new` columns that vary, are far worse than the best, and have no place among the outcomes."""
+    """The `new` columns that are far worse than the best, and have no place among the outcomes."""
     misses = {name: np.abs(x - y).mean() for name, x, y in sample.pairs()}
     if len(misses) < 2:
         return {}
@@ -31,7 +31,7 @@ def among(sample: Sample, new: Container[str]) -> dict[str, str]:
         ):
             continue
         x, y, model = column[rows], sample.y[rows], best[rows]
-        if np.ptp(x) and (why := _strangeness(x, y, model)):
+        if why := _strangeness(x, y, model):
             found[name] = why
     return found
 
@@ -40,6 +40,8 @@ def _strangeness(x: Floats, y: Floats, model: Floats) -> str | None:
     is_event = np.isin(y, (0, 1)).all() and np.ptp(y) > 0 and ((model >= 0) & (model <= 1)).all()
     if is_event and np.mean(x >= 2) > 0.25:
         return f"reaches {x.max():g}, and the outcome is 0 or 1"
+    if not np.ptp(x):
+        return None  # a baseline
     miss, usual = np.median(np.abs(x - y)), np.abs(model - y).mean()
     is_biased = np.std(x - y) < _BIAS_SCATTER * np.std(model - y) and miss < _BIAS * usual
     if miss <= _WORSE * usual or is_biased:

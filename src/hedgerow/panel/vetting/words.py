@@ -23,9 +23,12 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def are_siblings(name: str, other: str) -> bool:
-    """Whether two columns are numbered or lettered alike: m1 and m2, or a and b."""
+    """Whether two columns are numbered or lettered alike: m1 and m2, or a and b.
+
+    Not so a file's columns that were only numbered for want of a header.
+    """
     one, two = ([word for word in words(own) if not word.isdigit()] for own in (name, other))
-    return one == two or len(name) == len(other) == 1
+    return one == two != ["column"] or len(name) == len(other) == 1
 
 
 def is_called_a_forecast(name: str) -> bool:
