@@ -216,7 +216,7 @@ class Series:
         look, distance, weight = self.look(row), abs(row.deviation), worth(self.scale.mean("delay"))
         counts, misses = self.counts, self.misses
         if pool:
-            scaled = 16 / (pool.departures.sum("counts") + 16)
+            scaled = 64 / (pool.departures.sum("counts") + 64)
             counts, misses = (
                 counts + scaled * pool.departures.sum("counts"),
                 misses + scaled * pool.departures.sum("misses"),
@@ -373,7 +373,9 @@ class Series:
 
     def learn_correction(self, row, look, reach, wide, share, told):
         forecast = row.median + row.own
-        surprise = max(abs(row.y - forecast), abs(row.y - row.median))
+        surprise = abs(row.y - row.median)
+        if abs(row.y - forecast) > surprise + reach:
+            return
         steady = look.boldness * look.presence * row.unit * (0.25 + 2 * row.side)
         features, tried = (
             clip(np.append(row.features[:3], steady) / look.unit, 8),

@@ -113,7 +113,9 @@ class Corrector(Record):
         terms[:] = minimum(maximum(terms * rescale, -_FEATURE_REACH), _FEATURE_REACH)
         tried = clip(tried * rescale, _FEATURE_REACH)
         error = context.outcome - forecast
-        surprise = max(abs(error), abs(context.outcome - lesson.median))
+        surprise = abs(context.outcome - lesson.median)
+        if abs(error) > surprise + lesson.reach:  # a stray forecast misled the weights
+            return
         believed = forecast + clip(error, lesson.mean_reach)
         residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
         curvature = sqrt(1.0 - context.place.tail)

@@ -12,7 +12,7 @@ from hedgerow.rules.weigher import faded
 RIGHT, WRONG = 0.2, 0.4  # an expert's error over its departure: followed in full below, and not at all above
 _UNSETTLED = 4.0  # times the median: until then, nothing nearer is discounted
 _BOLD, _BOLDEST = 2.0, 8.0  # times the limit of standing alone: a departure is bold, and counts no more
-_PANEL_COUNT = 16.0  # the most that the panel's record counts beside a series' own
+_PANEL_COUNT = _BOLDEST * _BOLDEST  # the most that the panel's record counts beside a series' own
 _GAP = 4.0  # times further than the rest, for an expert to be followed
 _LEAST_DOUBT = 0.2  # of the distance from a probability to 0 or 1, which a correction must leave
 _FORGET = 0.1  # of an expert's record, each time that it stands alone
@@ -33,7 +33,7 @@ class Departures(Record):
         self.misses[:] = faded(past.misses, forget) + sums.misses
 
     def summarise(self, panel: "Departures") -> None:
-        """Become the panel's record, scaled to count as no more than one fairly bold departure."""
+        """Become the panel's record, scaled to count as no more than one departure."""
         self.counts[:] = _PANEL_COUNT * panel.counts / (panel.counts + _PANEL_COUNT)
         self.misses[:] = _PANEL_COUNT * panel.misses / (panel.counts + _PANEL_COUNT)
 
