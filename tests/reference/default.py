@@ -374,7 +374,7 @@ class Series:
     def learn_correction(self, row, look, reach, wide, share, told):
         forecast = row.median + row.own
         surprise = abs(row.y - row.median)
-        if abs(row.y - forecast) > surprise + reach:
+        if abs(row.y - forecast) > surprise + wide:
             return
         steady = look.boldness * look.presence * row.unit * (0.25 + 2 * row.side)
         features, tried = (

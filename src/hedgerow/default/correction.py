@@ -114,7 +114,7 @@ class Corrector(Record):
         tried = clip(tried * rescale, _FEATURE_REACH)
         error = context.outcome - forecast
         surprise = abs(context.outcome - lesson.median)
-        if abs(error) > surprise + lesson.reach:  # a stray forecast misled the weights
+        if abs(error) > surprise + lesson.mean_reach:  # a stray forecast misled the weights
             return
         believed = forecast + clip(error, lesson.mean_reach)
         residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
