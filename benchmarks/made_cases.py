@@ -80,6 +80,21 @@ def equals(rng, rounds, experts, horizon):
     return table("equals", horizon, truth + overlapping(rng, rounds, horizon), x)
 
 
+def standout(rng, rounds, experts):
+    """Among many experts who share most of an error, one has less of it."""
+    truth, shared = 50 + 5 * wander(rng, rounds, 0.95), rng.normal(size=(rounds, 1))
+    x = truth[:, None] + np.where(np.arange(experts), 1, 0.3) * shared + rng.normal(0, 0.7, (rounds, experts))
+    return table("standout", 1, truth + rng.normal(0, 0.5, rounds), x)
+
+
+def promotions(rng, rounds, experts):
+    """One expert foresees promotions, and any may mistype a forecast."""
+    usual = 100 + 10 * wander(rng, rounds, 0.9)
+    truth = usual * np.where(rng.random(rounds) < 0.03, 2, 1)
+    x = rng.normal(np.column_stack([truth, *[usual] * (experts - 1)]), 3)
+    return table("promotions", 1, rng.normal(truth, 3), x * np.where(rng.random(x.shape) < 0.001, 100, 1))
+
+
 def made_cases():
     """For each case, tables that are combined one at a time."""
     rng, macro = np.random.default_rng(0), datasets.macrodata.load_pandas().data
@@ -99,4 +114,6 @@ def made_cases():
         "probabilities": [chances(rng, 400, 6) for _ in range(8)],
         "equal skill": [equals(rng, 300, 6, 1) for _ in range(8)],
         "equal skill, short and late": [equals(rng, 60, 6, 8) for _ in range(30)],
+        "one standout among 40": [standout(rng, 40, 40) for _ in range(30)],
+        "promotions and typos": [promotions(rng, 600, 5) for _ in range(8)],
     }

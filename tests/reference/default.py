@@ -242,7 +242,7 @@ class Series:
                 regret, 0.3 * squares + pool.weight / pool.independent * pool.contest.sum("squares")
             )
             dissent = credibility(self.fits, weight, 0, 15) ** 2
-            shared = credibility(pool.fits, pool.weight, 0.35, 12) * pool.coefficients
+            shared = credibility(pool.fits, pool.weight, 0, 1.5) * pool.coefficients
             coefficients = dissent * fitted + (1 - dissent) * shared
         row.weights = shares @ candidates
         gap = 4 * distance[distance <= look.limit].max(initial=0)

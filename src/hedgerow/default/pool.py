@@ -17,7 +17,7 @@ from hedgerow.rules.forecaster import Advice, Sums
 EXPERTS_PASS, CANDIDATES_PASS = 1, 2
 _MOST_INDEPENDENT = 16.0  # series: however many a panel has, they share their shocks
 _PANEL_RATE = 1.5  # the panel's skill rate over a series'
-_CREDIBILITY, _CREDIBILITY_SIZE = 0.35, 12.0  # of the panel's correction before it is tried, and how firmly
+_TRIAL = 1.5  # how much the panel's correction must have gained on later outcomes, to be half used
 
 
 class PoolContext(NetContext):
@@ -86,4 +86,4 @@ class PoolAdvice(Advice):
             self.regression.solve(
                 self.coefficients, context.tuning.penalty / self.weight, context.elimination
             )
-            self.credibility = self.regression.credibility(_CREDIBILITY, _CREDIBILITY_SIZE / self.weight)
+            self.credibility = self.regression.credibility(0.0, _TRIAL / self.weight)
