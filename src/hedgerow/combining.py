@@ -43,7 +43,8 @@ def combine(
     With a `state` that exists, whatever is left as None is taken from it.
 
     Args:
-        table: A pandas, Polars, Arrow or Dask table, a file, or a hubverse folder.
+        table: A pandas, Polars, Arrow or Dask table, a file, or a hubverse folder. Or one for each
+            model: a mapping of names to tables or to lists of windows, or a list of files.
         rule: A rule or its name. By default, "auto".
         loss: A loss, its name or a function. By default square, pinball for quantiles, log for classes.
         levels: Add intervals that aim to cover these percentages of outcomes, such as [80, 90].
@@ -63,7 +64,8 @@ def combine(
             names do not say (`outcome`, `time`, `origin`, `series`, `experts`, `expert`, `forecast`,
             `quantile`, `category`, `as_of`, `ignore`); a column that errors are divided by (`scale`), and
             one that says how much each row counts (`weight`); the horizon's `unit`; how often forecasts
-            without origins were `issued`; and for files `dayfirst`, `sheet`, `decimal` and `encoding`.
+            without origins were `issued`; `bounds`, the percentage that an unlabelled interval covers; and
+            for files `dayfirst`, `sheet`, `decimal` and `encoding`.
 
     >>> import polars as pl
     >>> table = pl.DataFrame({"y": [10.0, 11.0, None], "a": [10.0, 11.0, 12.0], "b": [14.0, 15.0, 16.0]})

@@ -27,12 +27,14 @@ def demo(outputs: Outputs) -> Said:
     return f"{_DEMO}\n\n{summary}", data
 
 
-def combine(outputs: Outputs, table: str | pl.DataFrame, **options: Any) -> Said:
+def combine(outputs: Outputs, table: str | list[str] | pl.DataFrame, **options: Any) -> Said:
     if "levels" in options:
         options["levels"] = [level for listed in options["levels"] for level in listed]
     settings = Settings(**{field.name: options.pop(field.name, None) for field in fields(Settings)})
     threads = options.pop("threads", None)
     if "scheduler" in options:
+        if isinstance(table, list):
+            raise InputError("--scheduler takes one Parquet folder, not a file for each model")
         return _combine_on_cluster(outputs, str(table), settings, **options)
     state, weights, later = (options.pop(name, None) for name in ("state", "weights", "apply"))
     changes = options.pop("rename", None), options.pop("relearn", False)
@@ -61,7 +63,7 @@ def _combine_on_cluster(
     return summary, summary.to_dict()
 
 
-def compare(outputs: Outputs, table: str, **options: Any) -> Said:
+def compare(outputs: Outputs, table: str | list[str], **options: Any) -> Said:
     comparison = hr.compare(table, **options)
     outputs.write_table(comparison.ranking)
     if outputs.report is not None:
@@ -76,9 +78,16 @@ def submit(outputs: Outputs, table: str, **options: Any) -> Said:
     return submission, submission.to_dict()
 
 
-def inspect(outputs: Outputs, state: str) -> Said:
+def inspect(outputs: Outputs, state: str, check: bool = False, runs: bool = False) -> Said:
+    from hedgerow.daily import status
+
     inspection = hr.inspect(state)
-    return inspection, inspection.to_dict() if outputs.json else {}
+    outputs.write_table(inspection.runs if runs else inspection.history)
+    if outputs.report is not None:
+        inspection.report(outputs.report)
+    asked = status.run_lines(inspection.runs) * runs + status.check_lines(inspection) * check
+    data = inspection.to_dict(brief=check or runs) if outputs.json else {"problems": inspection.problems}
+    return "\n".join(asked) or inspection, data
 
 
 def undo(outputs: Outputs, state: str, runs: int = 1) -> Said:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hedgerow.errors import InputError
 from hedgerow.forking import check_not_forked
-from hedgerow.panel import vetting
+from hedgerow.panel import producers, vetting
 from hedgerow.panel.footers import without_footer
 from hedgerow.panel.guessing import guess_roles, guess_schema, noting_no_outcomes
 from hedgerow.panel.hubverse.folder import find_hub
@@ -15,7 +15,7 @@ from hedgerow.panel.intake import Intake
 from hedgerow.panel.layouts import read_with
 from hedgerow.panel.options import Options
 from hedgerow.panel.schema import Schema
-from hedgerow.panel.table import open_table
+from hedgerow.panel.table import Table, open_table
 
 
 def read(
@@ -24,7 +24,8 @@ def read(
     """Guess a table's schema and read the table with it, without changing it.
 
     Args:
-        table: A pandas, Polars or Arrow table, a file's path, "-" for standard input, or a hubverse folder.
+        table: A pandas, Polars or Arrow table, a file's path, "-" for standard input, or a hubverse folder;
+            or a mapping of models' names to tables, or a list of files.
         options: `combine`'s keywords for reading, and `by`, the column that groups rows or None.
         earlier: The schema of a saved state or an earlier result, whose clock, shortest horizon, named
             columns and experts carry over.
@@ -32,6 +33,9 @@ def read(
     """
     check_not_forked()
     given = Options.of(options, earlier)
+    if producers.is_several(table):
+        sources, outcomes = producers.open_several(table, options.get("outcomes"), given)
+        return _read_tables(sources, outcomes, given, resuming=resuming)
     outcomes = None
     if (second := options.get("outcomes")) is not None:
         outcomes = open_table(second, given.files._replace(sheet=None), "the table of outcomes")
@@ -42,6 +46,20 @@ def read(
         raise InputError(f"{forecasts.name} has no rows")
     if is_model_output(forecasts):
         return read_model_output(forecasts, Targets().replaced_by(outcomes), given, resuming=resuming)
+    return _read_tables([producers.Source(forecasts)], outcomes, given, resuming=resuming)
+
+
+def _read_tables(
+    sources: list[producers.Source], outcomes: Table | None, given: Options, *, resuming: bool
+) -> Intake:
+    if (translation := producers.translate(sources, outcomes, given)) is not None:
+        intake = producers.read_translation(translation, given, _read_plain, resuming=resuming)
+    else:
+        intake = _read_plain(sources[0].table, outcomes, given, resuming=resuming)
+    return replace(intake, schema=replace(intake.schema, bounds=given.bounds))
+
+
+def _read_plain(forecasts: Table, outcomes: Table | None, given: Options, *, resuming: bool) -> Intake:
     outline = guess_roles(forecasts, outcomes, given, resuming=resuming)
     forecasts, cut = without_footer(forecasts, outline.roles)
     if cut:

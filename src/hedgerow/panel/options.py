@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hedgerow import checks
 from hedgerow.files.loaded import Reading
 from hedgerow.panel.columns import NAMED_ROLES, Columns, Roles, as_names
 from hedgerow.panel.schema import Schema
 from hedgerow.panel.times import Timekeeper
 
 _KNOWN = {*NAMED_ROLES, "experts", "by", "outcomes", "unit", "dayfirst", "sheet", "decimal", "encoding"}
-_KNOWN |= {"issued"}
+_KNOWN |= {"issued", "bounds"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Options:
         unit: The unit of horizons, such as "month" or "15 minutes". Inferred if None.
         dayfirst: Whether 01/02/2024 is in February. Needed only if no date settles it.
         issued: How often forecasts without an origin are issued. Inferred if None.
+        bounds: The percentage that an interval covers, where its columns do not say.
     """
 
     columns: Columns
@@ -33,6 +35,7 @@ class Options:
     dayfirst: bool | None
     earlier: Schema | None
     issued: str | int | None = None
+    bounds: float | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], earlier: Schema | None = None) -> "Options":
@@ -49,7 +52,10 @@ class Options:
         )
         files = Reading(None, given.get("sheet"), given.get("decimal"), given.get("encoding"), columns.is_id)
         unit, dayfirst, issued = map(given.get, ("unit", "dayfirst", "issued"))
-        return cls(columns, named, files, unit, dayfirst, earlier, issued)
+        bounds = earlier.bounds if earlier else None
+        if given.get("bounds") is not None:
+            bounds = checks.number("bounds", given["bounds"], 1, 100, "[)")
+        return cls(columns, named, files, unit, dayfirst, earlier, issued, bounds)
 
     def keeper(self) -> Timekeeper:
         """A fresh reader of times."""

@@ -46,6 +46,8 @@ class Schema:
         table: The table's own columns.
         outcomes: Those of the second table, of outcomes, if there is one.
         notes: Sentences that the summary shows, such as which output types were skipped.
+        producers: The libraries whose output was recognised, such as "skforecast".
+        bounds: The percentage that the user said an unlabelled interval covers. It too carries over.
     """
 
     clock: Clock
@@ -60,6 +62,8 @@ class Schema:
     issued: str | None = "step"
     events: str | None = None
     left_out: list[str] = field(default_factory=list)
+    producers: list[str] = field(default_factory=list)
+    bounds: float | None = None
 
     @property
     def roles(self) -> Roles:
@@ -77,7 +81,7 @@ class Schema:
         headers = {key: Header(**saved[key]) for key in ("table", "outcomes") if saved.get(key) is not None}
         fields: dict[str, Any] = {**saved, **headers, "clock": Clock.from_json(saved.get("clock", {}))}
         schema = cls(**fields)
-        lists = [schema.experts, schema.notes, schema.left_out]
+        lists = [schema.experts, schema.notes, schema.left_out, schema.producers]
         lists += [*(header.classes or [] for header in headers.values())]
         for roles in (schema.named, *(header.roles for header in headers.values())):
             lists += dict.values(roles)
@@ -87,6 +91,7 @@ class Schema:
             and isinstance(schema.shortest, int | None)
             and isinstance(schema.issued, str | None)
             and isinstance(schema.events, str | None)
+            and isinstance(schema.bounds, float | None)
             and schema.layout in get_args(Layout)
             and schema.kind in get_args(Kind)
         ):

@@ -78,6 +78,12 @@ class Evaluation:
             loss[:] = self.losses(baseline)
         return table
 
+    @property
+    def plain_mean(self) -> Floats:
+        """By row, the experts' mean, before it is put in order or scaled to add up to 1."""
+        mean: Floats = self._scored.by_row[0]
+        return mean
+
     def losses(self, forecasts: Floats) -> Floats:
         """By row, the loss of any forecasts, with its scale and weight. NaN where nothing is scored."""
         return np.where(self._is_scored, self.stakes.losses(self._outcomes, forecasts), np.nan)
@@ -133,8 +139,8 @@ class Evaluation:
     def _is_central(self) -> Flags:
         """The scored rows that have a bias and a WAPE: point forecasts, and medians."""
         if self.kind == "quantile":
-            return self._is_scored & np.asarray(self.combination.keys["level"] == 0.5)
-        return self._is_scored & (self.kind == "point")
+            return np.asarray(self._is_scored & (self.combination.keys["level"].to_numpy() == 0.5))
+        return self._is_scored if self.kind == "point" else np.zeros_like(self._is_scored)
 
     def _weighted(self, terms: Floats) -> Floats:
         return terms if self.stakes.weights is None else terms * self.stakes.weights
