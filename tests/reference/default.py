@@ -242,7 +242,7 @@ class Series:
                 regret, 0.3 * squares + pool.weight / pool.independent * pool.contest.sum("squares")
             )
             dissent = credibility(self.fits, weight, 0, 15) ** 2
-            shared = credibility(pool.fits, pool.weight, 0, 1.5) * pool.coefficients
+            shared = credibility(pool.fits, pool.weight, 0, 2) * pool.coefficients
             coefficients = dissent * fitted + (1 - dissent) * shared
         row.weights = shares @ candidates
         gap = 4 * distance[distance <= look.limit].max(initial=0)
@@ -291,7 +291,9 @@ class Series:
             relative = np.array([errors[-1] / levels[-1], (fading @ errors) / (fading @ levels)])
             past[:2] = 1.7 * clip(relative * look.level, 4 * size) / np.sqrt(max(look.unrest, 1))
             past[2] = clip(outcomes[-1] - forecast, 2 * size) * (1 / 3 < look.level / levels[-1] < 3)
-        return look.boldness * np.append(past / np.sqrt(row.horizon), size * (0.25 + 2 * row.side))
+        return look.boldness * np.append(
+            past / np.sqrt(row.horizon), size * (0.25 + 2 * (row.side + row.side**5))
+        )
 
     def learn(self, row):
         """Returns what the pool is told."""
@@ -376,7 +378,13 @@ class Series:
         surprise = abs(row.y - row.median)
         if abs(row.y - forecast) > surprise + wide:
             return
-        steady = look.boldness * look.presence * row.unit * (0.25 + 2 * row.side)
+        steady = (
+            look.boldness
+            * look.presence
+            * row.unit
+            * (0.25 + 2 * (row.side + row.side**5))
+            * (row.learned > 0)
+        )
         features, tried = (
             clip(np.append(row.features[:3], steady) / look.unit, 8),
             clip(row.tried / look.unit, 8),

@@ -67,8 +67,9 @@ class Memory(Record):
 
 @compiled
 def lean(side: float) -> float:
-    """The last feature, in typical errors: a steady bias, and a widening of the quantiles."""
-    return _BIAS_SIZE + _WIDENING_SIZE * side
+    """The last feature, in typical errors: a steady bias, and a widening of the quantiles, most in the tails."""
+    tail = side * side
+    return _BIAS_SIZE + _WIDENING_SIZE * side * (1.0 + tail * tail)
 
 
 class Corrector(Record):
@@ -109,7 +110,7 @@ class Corrector(Record):
         _, own, tried = unpack(round.own)
         terms[0], terms[1], terms[2] = unpack(round.features)
         forecast, rescale = round.median + own * round.unit, round.unit / lesson.unit
-        terms[3] = lesson.steadiness * lean(side)
+        terms[3] = lesson.steadiness * lean(side) if round.issued_after > 0 else 0.0  # no level was known
         terms[:] = minimum(maximum(terms * rescale, -_FEATURE_REACH), _FEATURE_REACH)
         tried = clip(tried * rescale, _FEATURE_REACH)
         error = context.outcome - forecast

@@ -17,7 +17,7 @@ from hedgerow.rules.forecaster import Advice, Sums
 EXPERTS_PASS, CANDIDATES_PASS = 1, 2
 _MOST_INDEPENDENT = 16.0  # series: however many a panel has, they share their shocks
 _PANEL_RATE = 1.5  # the panel's skill rate over a series'
-_TRIAL = 1.5  # how much the panel's correction must have gained on later outcomes, to be half used
+_TRIAL = 2.0  # how much the panel's correction must have gained on later outcomes, to be half used
 
 
 class PoolContext(NetContext):
