@@ -67,7 +67,7 @@ class Memory(Record):
 
 @compiled
 def lean(side: float) -> float:
-    """The last feature, in typical errors: a steady bias, and a widening of the quantiles, most in the tails."""
+    """The last feature, in typical errors: a steady bias, and a widening that is most in the tails."""
     tail = side * side
     return _BIAS_SIZE + _WIDENING_SIZE * side * (1.0 + tail * tail)
 
