@@ -274,14 +274,6 @@ def test_a_first_file_with_one_time_does_not_fix_the_unit(step, lead, unit, tmp_
     assert_frame_equal(days[-1].current_weights, whole.current_weights)
 
 
-def test_horizons_counted_in_a_wrong_unit_are_refused(tmp_path):
-    rows = pl.DataFrame({"time": [20_000, 20_007], "horizon": 2, "a": 1.0, "b": 2.0}).cast({"time": pl.Date})
-    hr.combine(rows[0], "mlpoly", state=tmp_path / "model.npz")
-    with pytest.raises(hr.InputError, match="as day, but this table suggests week"):
-        hr.combine(rows[1], state=tmp_path / "model.npz")
-    assert hr.combine(rows[1], state=tmp_path / "model.npz", unit="day").summary.state["new"] == 1
-
-
 def test_the_history_of_an_expired_series_is_not_issued_again(tmp_path):
     state, table = tmp_path / "model.npz", steps(Shape(origins=16, horizons=(1,), series=2), 0)
     table = table.filter((pl.col("series") != "s0") | (pl.col("origin") < 7))

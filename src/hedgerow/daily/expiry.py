@@ -43,8 +43,7 @@ def _without_units(checkpoint: Checkpoint, limit: int) -> Checkpoint:
     share = sums["counts"][:, -1].sum() / max(ledger.counts[:, -1].sum(), 1.0)
     sets = in_streams(ledger.sets.filter(rows), learned[MAIN].streams)
     ledger = replace(ledger, sets=sets, forecasts=ledger.forecasts * share, **sums)
-    closed = {"fades": pl.when(~is_gone).then("fades"), "issued": pl.col("issued") + is_gone.fill_null(False)}
-    marks = checkpoint.marks.with_columns(**closed)  # so that its history is not taken for new rows
+    marks = checkpoint.marks.with_columns(fades=pl.when(~is_gone).then("fades"))  # its old rows must stay old
     return replace(checkpoint, learned=learned, ledger=ledger, current=checkpoint.current[rows], marks=marks)
 
 

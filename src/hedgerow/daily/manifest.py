@@ -128,7 +128,6 @@ class Manifest:
     settings, schema: `Settings.to_json` and `Schema.to_json`.
     books: By the name of their panel, the main one first.
     runs: For each recent run: its `run`, `when` it was, its `source`, its counts and the average `weights`.
-    is_unit_guessed: Whether later tables may still correct the clock's unit: see `unit.py`.
     """
 
     run: int = 0
@@ -136,7 +135,6 @@ class Manifest:
     schema: dict[str, Any] = field(default_factory=dict)
     books: dict[str, Book] = field(default_factory=dict)
     runs: list[dict[str, Any]] = field(default_factory=list)
-    is_unit_guessed: bool = False
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Manifest":

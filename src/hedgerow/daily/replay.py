@@ -126,7 +126,7 @@ class Replay:
         held = stacked([waiting, held])
         has_faded = serial - pl.col("fades") >= self.patience
         has_faded &= pl.col("y").is_null() | (serial - pl.col("fades") >= 2 * self.patience)
-        kept = held.filter(~has_faded)
+        kept, dropped = held.filter(~has_faded), held.filter(has_faded)
         chunks = [chunk for chunk in start.pending if chunk not in opened] + pending.written(
             journal, kept, self.run
         )
@@ -141,14 +141,14 @@ class Replay:
                 name: replace(one, rows=one.rows[:0], rounds=one.rounds[:0].copy())
                 for name, one in combination.learned.items()
             },
-            marks=self._marks(start, played.with_columns(fades=fades), len(due), is_learned),
+            marks=self._marks(start, played.with_columns(fades=fades), len(due), is_learned, dropped),
             last_seen=start.last_seen | self._last_seen(rows, start),
             is_revised=start.is_revised or is_revised or combination.is_revised,
         )
         is_waiting = np.zeros(len(played), bool)
         is_waiting[combination.learned[MAIN].rows] = True
         end, lifetime = _scored(end, as_issued(combination, played), is_learned, is_waiting & is_last)
-        expired = len(held.filter(has_faded, pl.col("y").is_null()))
+        expired = dropped["y"].null_count()
         return Stretch(end, played, combination, lifetime, kept["id"], expired)
 
     def _honest(self, rows: pl.DataFrame, start: Checkpoint) -> pl.DataFrame:
@@ -171,7 +171,10 @@ class Replay:
         releases = releases.select(*on, "y", as_of=date)
         return replace(panel, outcomes=releases.unique([*on, "as_of"], keep="last", maintain_order=True))
 
-    def _marks(self, start: Checkpoint, played: pl.DataFrame, due: int, is_learned: Flags) -> pl.DataFrame:
+    def _marks(
+        self, start: Checkpoint, played: pl.DataFrame, due: int, is_learned: Flags, dropped: pl.DataFrame
+    ) -> pl.DataFrame:
+        """The origin of a row that is `dropped` is closed, or the row could come back as a new one."""
         is_new = pl.int_range(pl.len()) >= due
         marks = played.select(
             unit_of(played, self.method.by),
@@ -181,7 +184,8 @@ class Replay:
             serial="serial",
             fades="fades",
         )
-        return pl.concat([start.marks, marks]).group_by("unit").max()
+        closed = dropped.select(unit_of(dropped, self.method.by), issued=pl.col(issue_column(dropped)) + 1)
+        return stacked([start.marks, marks, closed]).group_by("unit").max()
 
     def _last_seen(self, rows: pl.DataFrame, start: Checkpoint) -> dict[str, int]:
         names, seen = self.journal.book.experts, {}
