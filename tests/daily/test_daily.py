@@ -97,7 +97,8 @@ def test_pending_rows_expire(state):
     result = hr.combine(line(range(10, 20), y=None), state=state)
     assert result.summary.state["expired"] == 7
     assert hr.inspect(state).pending["time"].to_list() == list(range(7, 20))
-    assert hr.combine(line(range(20), y=None), state=state).summary.state["too old"] == 7
+    assert hr.combine(line(range(20), y=None), state=state).summary.state["repeated"] == 20
+    assert hr.inspect(state).pending["time"].to_list() == list(range(7, 20))
 
 
 def test_the_state_does_not_grow_with_history(state):

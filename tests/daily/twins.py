@@ -110,13 +110,14 @@ class Twins:
             shape = replace(
                 shape, long=True, options={k: v for k, v in shape.options.items() if k != "prior"}
             )
-        self.shape, self.twist, self.window = shape, twist, pick(rng, [6, 100])
+        self.shape, self.twist, self.window = shape, twist, pick(rng, [4, 100])
         options = shape.options | {"rule": pick(rng, ["auto", "mlpoly"]), "window": self.window}
         options["unit"] = "month" if shape.monthly else 1
         self.job, self.twin = (
             Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin")
         )
         self.table, self.days = self._days(steps(shape, seed))
+        self.teaches_late = twist == "own calendars" and (options["rule"] == "auto" or "by" in options)
         self.story = [f"seed {seed}: {name}, {twist}, {options}"]
 
     def _days(self, table):
@@ -152,7 +153,7 @@ class Twins:
         """Each day's forecasts. A back-test looks at no outcome too early, and so stands in for the twin,
         except where series that are behind would teach the others sooner than they can day by day."""
         twin, options = self.twin, dict(self.twin.options)
-        if self.twist == "own calendars" and (options["rule"] == "auto" or "by" in options):
+        if self.teaches_late:
             return [twin.feed(day.rows, day.outcomes) for day in self.days]
         rows, outcomes = (pl.concat(getattr(day, n) for day in self.days) for n in ("rows", "outcomes"))
         del options["window"]
@@ -256,6 +257,9 @@ class Twins:
         return self.ordinary(at)
 
     def missed_day(self, at):
+        """A series that is behind would have its missed day played at its own origin, unlike the twin's."""
+        if self.teaches_late:
+            return self.ordinary(at)
         self.job.feed(None, self.days[at].outcomes)
         self.job.feed(self.days[at + 1].rows, self.days[at + 1].outcomes)
         _same(self.job.feed(self.days[at].rows), self.expected[at])
