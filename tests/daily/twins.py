@@ -203,6 +203,10 @@ class Twins:
     def _wrong_outcomes(self, outcomes):
         return outcomes.with_columns(y=pl.lit(CLASSES[0]) if self.shape.kind == "class" else pl.lit(0.0))
 
+    def _future_for_all(self, outcomes):
+        """What is still to come for a series that is behind is already past for the others."""
+        return outcomes.filter(pl.col("series") != "s1") if self.teaches_late else outcomes
+
     def _unnoticed(self, at, most=2):
         days = self.days[at : at + self.rng.integers(most + 1)]
         for day in days:
@@ -222,7 +226,7 @@ class Twins:
     def outcomes_too_early(self, at):
         """They must wait for their day."""
         day, truth = self.days[at], self.table.unique(["series", "time"]).select("series", "time", "y")
-        early = truth.join(day.rows, ["series", "time"], "semi")
+        early = self._future_for_all(truth.join(day.rows, ["series", "time"], "semi"))
         _same(self.job.feed(day.rows, pl.concat([day.outcomes, early]).unique()), self.expected[at])
         return 1
 
@@ -248,7 +252,7 @@ class Twins:
         day = self.days[at]
         known = pl.concat(one.outcomes for one in self.days[: at + 1])
         future = day.rows.select("series", "time").unique().join(known, ["series", "time"], "anti")
-        outcomes = pl.concat([day.outcomes, self._wrong_outcomes(future)])
+        outcomes = pl.concat([day.outcomes, self._wrong_outcomes(self._future_for_all(future))])
         _same(self.job.feed(day.rows, outcomes), self.expected[at])
         return 1
 
