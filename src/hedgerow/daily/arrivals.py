@@ -184,9 +184,11 @@ def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFr
         if not base.blobs:  # it has forgotten what it issued, which must not be issued anew
             is_kept = is_next | (new[issue_column(new)] > base.position[0])
         new, is_next = new.filter(is_kept), is_next.filter(is_kept)
-    if not is_next.all() or book.front < floor:
-        floor = base.position[0]
     own = new.select(unit, issued.alias("moment")).join(marks, "unit", "left", maintain_order="left")
+    if not is_next.all() or book.front < floor:
+        top, floor = own["moment"].to_numpy().max(initial=BEGINNING[0]), base.position[0]
+        if (is_next | (own["issued"] > top)).all():  # only rows from beyond today are in the way
+            floor = max([floor, *(one.position[0] for one in book.bookmarks if one.position[0] <= top)])
     own = own.with_columns(rank=pl.col("moment").rank("dense", descending=True).cast(pl.Int64).over("unit"))
     serial = max(book.serial, own.select((pl.col("serial").fill_null(0) + pl.col("rank")).max()).item() or 0)
     places = own.select(

@@ -120,7 +120,8 @@ def _cut(rows: pl.DataFrame, wanted: tuple[int, int, int] | None) -> list[pl.Dat
         forgotten, revised, front = wanted
         passed = (pl.col("serial").cum_max() > forgotten, turn >= revised, turn > front)
         keeps_cutoffs = time.cum_min(reverse=True) > pl.min_horizontal(turn, time - 1).shift()
-        starts |= pl.any_horizontal(one & ~one.shift() for one in passed) & keeps_cutoffs
+        follows_laggards = (pl.col("moment") < turn).shift() & (pl.col("run") == pl.col("run").shift())
+        starts |= pl.any_horizontal(one & ~one.shift() for one in passed) & keeps_cutoffs & ~follows_laggards
     turns = turns.sort("turn", "run").select("turn", "run", stretch=starts.fill_null(False).cum_sum())
     stretch = rows.select("turn", "run").join(turns, ["turn", "run"], maintain_order="left")["stretch"]
     order = np.argsort(stretch.to_numpy(), kind="stable")
