@@ -288,3 +288,11 @@ def test_the_history_of_an_expired_series_is_not_issued_again(tmp_path):
 @pytest.mark.parametrize("seed", [19, 21, 38])
 def test_a_random_job_with_mishaps_equals_its_twin(seed, tmp_path):
     assert twin_trial(seed, tmp_path) == "equal to its twin"
+
+
+def test_a_missed_day_of_a_series_that_is_behind_follows_its_earlier_ones(tmp_path):
+    state, table = tmp_path / "model.npz", steps(Shape(horizons=(1,), series=2, origins=12), 0)
+    day = pl.col("origin") + 3 * (pl.col("series") == "s0")
+    days = [hr.combine(table.filter(day == n), "mlpoly", state=state).table for n in (5, 6, 7, 8, 10, 9, 11)]
+    expected = hr.combine(table.filter(day.is_between(5, 11)), "mlpoly").table
+    assert_frame_equal(answers(*days[-2:]), answers(expected.filter(day.is_in([9, 11]))), rel_tol=1e-9)

@@ -261,7 +261,7 @@ class Twins:
         return self.ordinary(at)
 
     def missed_day(self, at):
-        """A series that is behind would have its missed day played at its own origin, unlike the twin's."""
+        """A series that is behind would teach the others at another moment than the twin's."""
         if self.teaches_late:
             return self.ordinary(at)
         self.job.feed(None, self.days[at].outcomes)

@@ -189,16 +189,26 @@ def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFr
         top, floor = own["moment"].to_numpy().max(initial=BEGINNING[0]), base.position[0]
         if (is_next | (own["issued"] > top)).all():  # only rows from beyond today are in the way
             floor = max([floor, *(one.position[0] for one in book.bookmarks if one.position[0] <= top)])
+        own = own.with_columns(turn=pl.when(is_next).then("turn").otherwise(_turns_before(journal, own, by)))
     own = own.with_columns(rank=pl.col("moment").rank("dense", descending=True).cast(pl.Int64).over("unit"))
     serial = max(book.serial, own.select((pl.col("serial").fill_null(0) + pl.col("rank")).max()).item() or 0)
     places = own.select(
         id=book.issued + pl.int_range(pl.len()),
-        turn=pl.max_horizontal("moment", pl.when(is_next).then("turn"), floor),
+        turn=pl.max_horizontal("moment", "turn", floor),
         run=pl.repeat(run, pl.len(), dtype=pl.Int64),
         serial=serial + 1 - pl.col("rank"),
     )
     book.issued, book.serial = book.issued + len(new), serial
     return new.drop("cutoff").with_columns(places)
+
+
+def _turns_before(journal: Journal, rows: pl.DataFrame, by: str) -> pl.Series:
+    """For each `unit` and `moment`, the turn of that unit's row before it, if it was lagging behind then."""
+    first, issued = rows["moment"].to_numpy().min(initial=2**62), pl.col(issue_column(journal.blank()))
+    lagging = journal.rows(lambda chunk: chunk.ranges["turn"][1] > first, pl.col("turn") > issued)
+    turns = lagging.group_by(unit_of(lagging, by), moment=issued).agg(pl.max("turn")).sort("moment")
+    rows = rows.select("unit", "moment").with_row_index().sort("moment")
+    return rows.join_asof(turns, on="moment", by="unit", check_sortedness=False).sort("index")["turn"]
 
 
 def _outcomes(
