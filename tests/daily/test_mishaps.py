@@ -296,3 +296,10 @@ def test_a_missed_day_of_a_series_that_is_behind_follows_its_earlier_ones(tmp_pa
     days = [hr.combine(table.filter(day == n), "mlpoly", state=state).table for n in (5, 6, 7, 8, 10, 9, 11)]
     expected = hr.combine(table.filter(day.is_between(5, 11)), "mlpoly").table
     assert_frame_equal(answers(*days[-2:]), answers(expected.filter(day.is_in([9, 11]))), rel_tol=1e-9)
+
+
+def test_a_far_date_does_not_stop_a_correction(tmp_path):
+    state, rows = tmp_path / "model.npz", pl.DataFrame({"time": [0, 900, 1], "y": 0.0, "a": 2.0, "b": 2.0})
+    for day in (rows[0], rows[1], times_1000(rows[2])):
+        hr.combine(day, "mlpoly", state=state)
+    assert hr.combine(rows[2], state=state).table["combined"][0] == 2

@@ -103,6 +103,8 @@ class Twins:
     def __init__(self, seed, folder):
         rng = self.rng = np.random.default_rng(seed)
         name, twist = list(SHAPES)[seed % len(SHAPES)], pick(rng, TWISTS)
+        if twist == "own calendars" and "by" in SHAPES[name].options:
+            twist = "gaps"  # series that share weights must keep one calendar
         shape = replace(SHAPES["quantiles" if twist == "hub" else name], origins=12)
         if twist == "hub":
             shape = replace(shape, monthly=True)
@@ -117,7 +119,7 @@ class Twins:
             Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin")
         )
         self.table, self.days = self._days(steps(shape, seed))
-        self.teaches_late = twist == "own calendars" and (options["rule"] == "auto" or "by" in options)
+        self.teaches_late = twist == "own calendars" and options["rule"] == "auto"
         self.story = [f"seed {seed}: {name}, {twist}, {options}"]
 
     def _days(self, table):

@@ -138,11 +138,10 @@ def _given_again(
     both = journal.entries(rows.drop("row")).join(ours.drop("at"), ["row", "expert"], "full", coalesce=True)
     is_new = differ(both["value"], both["value_right"]).fill_null(both["value"].is_null())
     changed = rows.join(both.filter(is_new), "row", "semi")
-    waiting = [
-        journal.read(c)
-        for c in book.bookmarks[-1].pending
-        if len(changed) and c.meets("time", np.sort(changed["time"]))
-    ]
+    last = book.bookmarks[-1]  # if it is after a far date, it has learned every outcome that is known
+    present_day = [one for one in book.bookmarks if one.position[0] == book.front < last.position[0]]
+    pending = [chunk for one in (*present_day[-1:], last) for chunk in one.pending]
+    waiting = [journal.read(c) for c in pending if len(changed) and c.meets("time", np.sort(changed["time"]))]
     ids = stacked([rows.select("id").clear(), *(frame.select("id") for frame in waiting)])
     open_ = (
         rows.join(ids, "id", "semi").filter(after(book.bookmarks[0].position)).join(changed, forecast, "semi")
