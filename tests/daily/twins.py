@@ -103,6 +103,8 @@ class Twins:
     def __init__(self, seed, folder):
         rng = self.rng = np.random.default_rng(seed)
         name, twist = list(SHAPES)[seed % len(SHAPES)], pick(rng, TWISTS)
+        if twist == "own calendars" and "by" in SHAPES[name].options:
+            twist = "gaps"  # series that share weights must keep one calendar
         shape = replace(SHAPES["quantiles" if twist == "hub" else name], origins=12)
         if twist == "hub":
             shape = replace(shape, monthly=True)
@@ -110,13 +112,14 @@ class Twins:
             shape = replace(
                 shape, long=True, options={k: v for k, v in shape.options.items() if k != "prior"}
             )
-        self.shape, self.twist, self.window = shape, twist, pick(rng, [6, 100])
+        self.shape, self.twist, self.window = shape, twist, pick(rng, [4, 100])
         options = shape.options | {"rule": pick(rng, ["auto", "mlpoly"]), "window": self.window}
         options["unit"] = "month" if shape.monthly else 1
         self.job, self.twin = (
             Job(folder / f"{n}-{seed}.npz", shape, twist, options) for n in ("job", "twin")
         )
         self.table, self.days = self._days(steps(shape, seed))
+        self.teaches_late = twist == "own calendars" and options["rule"] == "auto"
         self.story = [f"seed {seed}: {name}, {twist}, {options}"]
 
     def _days(self, table):
@@ -152,7 +155,7 @@ class Twins:
         """Each day's forecasts. A back-test looks at no outcome too early, and so stands in for the twin,
         except where series that are behind would teach the others sooner than they can day by day."""
         twin, options = self.twin, dict(self.twin.options)
-        if self.twist == "own calendars" and (options["rule"] == "auto" or "by" in options):
+        if self.teaches_late:
             return [twin.feed(day.rows, day.outcomes) for day in self.days]
         rows, outcomes = (pl.concat(getattr(day, n) for day in self.days) for n in ("rows", "outcomes"))
         del options["window"]
@@ -202,6 +205,10 @@ class Twins:
     def _wrong_outcomes(self, outcomes):
         return outcomes.with_columns(y=pl.lit(CLASSES[0]) if self.shape.kind == "class" else pl.lit(0.0))
 
+    def _future_for_all(self, outcomes):
+        """What is still to come for a series that is behind is already past for the others."""
+        return outcomes.filter(pl.col("series") != "s1") if self.teaches_late else outcomes
+
     def _unnoticed(self, at, most=2):
         days = self.days[at : at + self.rng.integers(most + 1)]
         for day in days:
@@ -221,7 +228,7 @@ class Twins:
     def outcomes_too_early(self, at):
         """They must wait for their day."""
         day, truth = self.days[at], self.table.unique(["series", "time"]).select("series", "time", "y")
-        early = truth.join(day.rows, ["series", "time"], "semi")
+        early = self._future_for_all(truth.join(day.rows, ["series", "time"], "semi"))
         _same(self.job.feed(day.rows, pl.concat([day.outcomes, early]).unique()), self.expected[at])
         return 1
 
@@ -247,7 +254,7 @@ class Twins:
         day = self.days[at]
         known = pl.concat(one.outcomes for one in self.days[: at + 1])
         future = day.rows.select("series", "time").unique().join(known, ["series", "time"], "anti")
-        outcomes = pl.concat([day.outcomes, self._wrong_outcomes(future)])
+        outcomes = pl.concat([day.outcomes, self._wrong_outcomes(self._future_for_all(future))])
         _same(self.job.feed(day.rows, outcomes), self.expected[at])
         return 1
 
@@ -256,6 +263,9 @@ class Twins:
         return self.ordinary(at)
 
     def missed_day(self, at):
+        """A series that is behind would teach the others at another moment than the twin's."""
+        if self.teaches_late:
+            return self.ordinary(at)
         self.job.feed(None, self.days[at].outcomes)
         self.job.feed(self.days[at + 1].rows, self.days[at + 1].outcomes)
         _same(self.job.feed(self.days[at].rows), self.expected[at])

@@ -138,11 +138,10 @@ def _given_again(
     both = journal.entries(rows.drop("row")).join(ours.drop("at"), ["row", "expert"], "full", coalesce=True)
     is_new = differ(both["value"], both["value_right"]).fill_null(both["value"].is_null())
     changed = rows.join(both.filter(is_new), "row", "semi")
-    waiting = [
-        journal.read(c)
-        for c in book.bookmarks[-1].pending
-        if len(changed) and c.meets("time", np.sort(changed["time"]))
-    ]
+    last = book.bookmarks[-1]  # if it is after a far date, it has learned every outcome that is known
+    present_day = [one for one in book.bookmarks if one.position[0] == book.front < last.position[0]]
+    pending = [chunk for one in (*present_day[-1:], last) for chunk in one.pending]
+    waiting = [journal.read(c) for c in pending if len(changed) and c.meets("time", np.sort(changed["time"]))]
     ids = stacked([rows.select("id").clear(), *(frame.select("id") for frame in waiting)])
     open_ = (
         rows.join(ids, "id", "semi").filter(after(book.bookmarks[0].position)).join(changed, forecast, "semi")
@@ -184,19 +183,31 @@ def _placed(journal: Journal, new: pl.DataFrame, by: str, run: int) -> pl.DataFr
         if not base.blobs:  # it has forgotten what it issued, which must not be issued anew
             is_kept = is_next | (new[issue_column(new)] > base.position[0])
         new, is_next = new.filter(is_kept), is_next.filter(is_kept)
-    if not is_next.all() or book.front < floor:
-        floor = base.position[0]
     own = new.select(unit, issued.alias("moment")).join(marks, "unit", "left", maintain_order="left")
+    if not is_next.all() or book.front < floor:
+        top, floor = own["moment"].to_numpy().max(initial=BEGINNING[0]), base.position[0]
+        if (is_next | (own["issued"] > top)).all():  # only rows from beyond today are in the way
+            floor = max([floor, *(one.position[0] for one in book.bookmarks if one.position[0] <= top)])
+        own = own.with_columns(turn=pl.when(is_next).then("turn").otherwise(_turns_before(journal, own, by)))
     own = own.with_columns(rank=pl.col("moment").rank("dense", descending=True).cast(pl.Int64).over("unit"))
     serial = max(book.serial, own.select((pl.col("serial").fill_null(0) + pl.col("rank")).max()).item() or 0)
     places = own.select(
         id=book.issued + pl.int_range(pl.len()),
-        turn=pl.max_horizontal("moment", pl.when(is_next).then("turn"), floor),
+        turn=pl.max_horizontal("moment", "turn", floor),
         run=pl.repeat(run, pl.len(), dtype=pl.Int64),
         serial=serial + 1 - pl.col("rank"),
     )
     book.issued, book.serial = book.issued + len(new), serial
     return new.drop("cutoff").with_columns(places)
+
+
+def _turns_before(journal: Journal, rows: pl.DataFrame, by: str) -> pl.Series:
+    """For each `unit` and `moment`, the turn of that unit's row before it, if it was lagging behind then."""
+    first, issued = rows["moment"].to_numpy().min(initial=2**62), pl.col(issue_column(journal.blank()))
+    lagging = journal.rows(lambda chunk: chunk.ranges["turn"][1] > first, pl.col("turn") > issued)
+    turns = lagging.group_by(unit_of(lagging, by), moment=issued).agg(pl.max("turn")).sort("moment")
+    rows = rows.select("unit", "moment").with_row_index().sort("moment")
+    return rows.join_asof(turns, on="moment", by="unit", check_sortedness=False).sort("index")["turn"]
 
 
 def _outcomes(
