@@ -43,7 +43,7 @@ def test_shell_examples_use_real_commands_and_options():
     text = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", " ")
     commands = re.findall(r"(?:^|\| )hedgerow ([^|>#\n]+)", text, re.MULTILINE)
     used = {parser().parse_args(shlex.split(command)).command for command in commands}
-    assert used == {"demo", "combine", "compare", "submit", "inspect", "screen"}
+    assert used == {"demo", "combine", "compare", "submit", "inspect", "undo", "screen"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -227,3 +227,13 @@ def test_a_state_starts_from_saved_weights_and_keeps_them_as_long_as_they_have_e
         drifts.append(np.mean(moves))
     assert moves[0] < 0.03
     assert drifts[1] < drifts[0]
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("sound", [1, 2, 5])
+@pytest.mark.parametrize("times", [0.0, 2.0, 1000.0])
+def test_an_expert_who_is_always_far_off_costs_next_to_nothing(rng, times, sound, loss):
+    level = rng.lognormal(3, 2, (3, 1)) * (1 + np.sin(np.arange(200) / rng.uniform(3, 20)) / 9)
+    y, x = level * rng.normal(1, 0.02, level.shape), level[..., None] * rng.normal(1, 0.02, (3, 200, sound))
+    f = combined(y, np.dstack([x, times * level]), loss=loss)
+    assert rmse((f / y)[:, 30:], 1) < 1.05 * rmse((x.mean(axis=2) / y)[:, 30:], 1)

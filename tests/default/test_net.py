@@ -28,14 +28,16 @@ class Dictated(Forecaster):
         self.net.admit(prior)
 
     def issue(self, round: NetRound, context: NetContext, weights: Vector) -> float:
-        round.proposal = round.x[self.width - 1]
+        proposal = round.x[self.width - 1]
         round.awake[self.width - 1] = 0.0
         context.trusted[:] = round.awake
         if self.doubts and round.x[0] < 0.0:
             context.trusted[0] = 0.0
             context.doubt(0)
         weights[:] = round.awake / total(round.awake)
-        return self.net.cover(round, context, weights)
+        forecast = self.net.cover(proposal, round, context, weights)
+        round.moved = forecast - proposal
+        return forecast
 
     def learn(self, round: NetRound, context: NetContext) -> None:
         self.net.learn(round, context)

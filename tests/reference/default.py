@@ -159,6 +159,7 @@ class Series:
         self.scale, self.skill, self.mixture, self.contest, self.fits = (History() for _ in range(5))
         self.distances, self.proven, self.experience, self.counts, self.misses = np.zeros((5, len(prior)))
         self.spike = self.recurring = self.new_spike = self.wait = 0.0
+        self.errors, self.own_error, self.yardstick = np.zeros(len(prior)), 0.0, 0.0
         self.memory = {}  # by time: the horizon and the rows' weight, error, level and outcome
 
     @property
@@ -208,6 +209,7 @@ class Series:
             presence=min(level / usual_size, 1) if usual_size else 0.0,
             credence=min(4 * usual_size / level, 1) if usual_size and level else 1.0,
             tails=tails,
+            rarity=1 + 40 * skew(typical, usual_size) * (0 in self.outcomes),
             boldness=caution**-0.5 if row.level is None else 1.0,
             least_doubted=0.0 if is_settled else max(4 * abs(row.median), T.tolerance * usual * tails),
         )
@@ -265,6 +267,9 @@ class Series:
 
     def candidates(self, row, look, trusted, pool, weight):
         standing = np.minimum((self.experience + 1) / (min(self.rounds, T.apprenticeship) + 1), 1) ** 2
+        if look.is_settled:
+            times = self.errors / (look.rarity * self.yardstick + 1e-300)
+            standing *= np.maximum(np.clip((10 - times) / 6, 0, 1) ** 2, 1e-30)
         trust, rate = trusted * standing * self.prior, T.skill_rate * weight * self.skill.count
         own, shared, sharpness = average_regret(self.skill, row.place) + 0 * trust, 0 * trust, 0.0
         if pool:
@@ -309,6 +314,7 @@ class Series:
         if not is_news:
             self.learn_spike(error / look.unit, share)
         reach = T.outcome_reach * look.unit * min(look.tails, 20)
+        self.learn_errors(row, look, share)
         self.learn_weights(row, look, reach, delay, share, told)
         if not is_news:
             wide = look.unit * max(T.outcome_reach * look.tails, 1.5 * spike) if row.level is None else reach
@@ -333,6 +339,13 @@ class Series:
         is_veteran = self.experience >= min(self.rounds, T.apprenticeship) - 1e-9
         self.experience += share * (row.awake & (was_close | is_veteran))
         return is_right.any()
+
+    def learn_errors(self, row, look, share):
+        rate, least = max(T.scale_forget * share, 1 / len(self.outcomes)), max(self.yardstick, look.usual)
+        errors = np.minimum(np.nan_to_num(abs(row.x - row.y)), 16 * np.maximum(self.errors, least))
+        self.errors += row.awake * rate * (errors - self.errors)
+        self.own_error += rate * (min(abs(row.median + row.own - row.y), 16 * least) - self.own_error)
+        self.yardstick = max(self.own_error, self.errors[row.awake].min())
 
     def learn_scale(self, look, error, delay, share):
         leeway, self.rounds = 3 * (1 + 3 / (1 + self.rounds) + self.surprise), self.rounds + share

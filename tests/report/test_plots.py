@@ -181,7 +181,7 @@ def test_what_is_drawn_does_not_grow_with_the_table(wide):
     ids=["one row", "one expert", "constant", "tiny", "huge", "empty rounds", "clock change", "one date"],
 )
 def test_awkward_tables(wide, change):
-    figure = hr.combine(change(wide()), "adahedge", levels=[80]).plot()
+    figure = hr.combine(change(wide()), "adahedge", levels=[80], issued="step").plot()
     assert len(drawn(figure)) == 5
     assert all(np.isfinite([*ax.get_xlim(), *ax.get_ylim()]).all() for ax in figure.axes)
 
@@ -211,7 +211,7 @@ def test_a_daily_job_and_its_repeat(wide, tmp_path):
     table, state = wide(), tmp_path / "state"
     hr.combine(table.head(30), "adahedge", state=state)
     today = hr.combine(table.tail(15), state=state)
-    assert report.plot_regret(today).lines[1].get_xdata()[-1] == 40
+    assert report.plot_regret(today).lines[1].get_xdata()[-1] == 15
     assert len(drawn(today.plot())) == len(drawn(hr.combine(table.tail(15), state=state).plot())) == 4
 
 

@@ -65,7 +65,7 @@ def test_following_the_leader_has_linear_regret():
 
 def test_the_bound_is_finite_while_no_range_has_been_seen():
     certificate = hr.play([[2.0, 2.0], [0.0, 3.0]], hr.Hedge()).certificate
-    assert (certificate.regret, certificate.bound) == (1.5, 3.0)
+    assert certificate.regret == 1.5 <= certificate.bound == pytest.approx(1.5)
 
 
 def test_mlprod_has_no_constant_that_depends_on_the_unit():

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from hedgerow.lanes import Extra, Record, Vector, head, largest, maximum, sqrt, total, where
+from hedgerow.lanes import Extra, Record, Vector, compiled, head, largest, maximum, sqrt, total, where
 from hedgerow.losses.judge import TINY
 from hedgerow.rules.exponential import Exponential, exponential_proof
 from hedgerow.rules.forecaster import Context, Round
@@ -19,11 +19,16 @@ ODDS = 49.0  # for probabilities: the proposal's prior, against that of all its 
 
 
 class NetRound(Round):
-    proposal: float  # the forecast of the layers beneath
+    moved: float  # the forecast less the proposal of the layers beneath; mostly 0, which saves well
 
 
 class NetContext(Context):
     trusted: Vector  # at issue: the awake levels, with 0 for forecasts that the layers beneath discounted
+
+
+@compiled
+def proposed(round: NetRound, context: NetContext) -> float:
+    return float(min(max(round.forecast - round.moved, context.judge.low), context.judge.high))
 
 
 class Net(Record):
@@ -54,29 +59,29 @@ class Net(Record):
         self.regret[:], self.squares[:] = regret, (maximum(regret, 0.0) / EASE) ** 2
         self.mean_regret, self.mean_squares = mean_regret, (max(mean_regret, 0.0) / EASE) ** 2
 
-    def cover(self, round: NetRound, context: NetContext, weights: Vector) -> float:
+    def cover(self, proposal: float, round: NetRound, context: NetContext, weights: Vector) -> float:
         """The forecast to issue. `weights` and the round's correction, which are the proposal's, follow."""
         if self.top <= EASE:
-            return round.proposal
+            return proposal
         pull, mean_error = context.work, sqrt(self.mean_squares + TINY)
         pull[:] = where(context.trusted > 0.0, self.regret / sqrt(self.squares + TINY), 0.0)
         mean_lead = 0.0 if context.discounted else self.mean_regret / mean_error
         top = max(largest(pull), mean_lead)
         if top <= EASE:
-            return round.proposal
+            return proposal
         floor, share = LIMIT if top > LIMIT else EASE, min((top - EASE) / (LIMIT - EASE), 1.0)
         on_mean = max(mean_lead - floor, 0.0) / (mean_error * total(round.awake))
         pull[:] = round.awake * (maximum(pull - floor, 0.0) / sqrt(self.squares + TINY) + on_mean)
         rivals = average(round.x, pull, total(pull))
         weights[:] = (1.0 - share) * weights + share * pull
         round.correction *= 1.0 - share
-        return (1.0 - share) * round.proposal + share * rivals
+        return (1.0 - share) * proposal + share * rivals
 
     def learn(self, round: NetRound, context: NetContext) -> None:
         y, regret, overlap = context.outcome, context.work, 1.0 + context.delay
         loss = context.plain_regrets(regret, y, round.forecast, round.x, round.awake)
         mean_regret = loss - context.judge.value(y, total(round.awake * round.x) / total(round.awake))
-        saved = 0.0 if round.forecast == round.proposal else context.judge.value(y, round.proposal) - loss
+        saved = context.judge.value(y, proposed(round, context)) - loss if round.moved != 0.0 else 0.0
         drift = self.drift(regret, mean_regret) if self.potential > 0.0 else 0.0
         self.regret += regret
         self.mean_regret += mean_regret
@@ -143,15 +148,15 @@ class BayesNet(Record):
         """Take over another rule's regrets. `admit`, which must follow, carries them into the bound."""
         self.weigher.regret[:-1] = np.append(regret, mean_regret)
 
-    def widen(self, round: NetRound) -> None:
+    def widen(self, proposal: float, round: NetRound) -> None:
         head(self.x, self.width)[:] = round.x
         head(self.awake, self.width)[:] = round.awake
         self.x[self.width] = total(round.awake * round.x) / total(round.awake)
-        self.x[self.width + 1] = round.proposal
+        self.x[self.width + 1] = proposal
         self.awake[self.width], self.awake[self.width + 1] = 1.0, 1.0
 
-    def cover(self, round: NetRound, context: NetContext, weights: Vector) -> float:
-        self.widen(round)
+    def cover(self, proposal: float, round: NetRound, context: NetContext, weights: Vector) -> float:
+        self.widen(proposal, round)
         forecast = self.weigher.mix(self.x, self.awake, self.work)
         on_mean, share = self.work[self.width] / total(round.awake), self.work[self.width + 1]
         weights[:] = share * weights + on_mean * round.awake + head(self.work, self.width)
@@ -159,7 +164,7 @@ class BayesNet(Record):
         return min(max(forecast, context.judge.low), context.judge.high)
 
     def learn(self, round: NetRound, context: NetContext) -> None:
-        self.widen(round)
+        self.widen(proposed(round, context), round)
         context.plain_regrets(self.work, context.outcome, round.forecast, self.x, self.awake)
         temperature = context.judge.importance / self.rate  # so that the unit of the weights does not matter
         if self.weigher.rounds == 0.0 or temperature > self.weigher.temperature:

@@ -34,8 +34,10 @@ class Default(Forecaster):
         self.stack.prepare(context)
 
     def issue(self, round: StackRound, context: StackContext, weights: Vector) -> float:
-        round.proposal = self.stack.issue(round, context, weights)
-        return round.proposal if context.stage else self.net.cover(round, context, weights)
+        proposal = self.stack.issue(round, context, weights)
+        forecast = proposal if context.stage else self.net.cover(proposal, round, context, weights)
+        round.moved = forecast - proposal
+        return forecast
 
     def learn(self, round: StackRound, context: StackContext) -> None:
         self.stack.learn(round, context)
@@ -98,7 +100,7 @@ class Auto(Rule):
                 stream.forecaster.admit(stream.prior)
 
     def resume_rounds(self, rounds: Any) -> None:
-        rounds.proposal, rounds.unit = rounds.forecast, FOREIGN
+        rounds.moved, rounds.unit = 0.0, FOREIGN
 
     def equip(self, context: Any) -> None:
         tune(context.tuning)

@@ -90,6 +90,10 @@ class Scale(Record):
         skew = self.skew() if self.levels > 0.0 else self._skew(crowd.spread, crowd.level)
         return 1.0 + _HEAVY_TAILS * skew
 
+    def rarity(self) -> float:
+        """How many times less than a sound forecast, for a spell, always saying 0 may err."""
+        return 1.0 + _HEAVY_TAILS * self.skew() * self.has_zero
+
     def _skew(self, error: float, level: float) -> float:
         """It is the floor at 0 that makes such outcomes skewed."""
         noise = error / level if error < level else 1.0

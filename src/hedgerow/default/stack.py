@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from hedgerow.arrays import Floats, Ints
-from hedgerow.default.arithmetic import inverse, pack, worth
+from hedgerow.default.arithmetic import inverse, pack, unpack, worth
+from hedgerow.default.benching import Bench
 from hedgerow.default.context import FOREIGN, StackContext, StackRound
 from hedgerow.default.correction import Corrector
 from hedgerow.default.crowd import middle_pair
@@ -32,6 +33,7 @@ class Stack(Record):
     prior: Vector
     scale: Scale
     guard: Guard
+    bench: Bench
     weighing: Weighing
     corrector: Corrector
 
@@ -53,6 +55,8 @@ class Stack(Record):
         weight = worth(self.scale.delay())
         self.guard.standing(context.standing, self.scale, context.tuning)
         context.standing *= self.prior
+        if context.judge.high > 1.0 and self.scale.is_settled():  # a timid probability may be worth keeping
+            self.bench.apply(context.standing, self.scale.rarity())
         self.weighing.prepare(context, weight)
         if self.corrects:
             self.corrector.prepare(context, weight)
@@ -136,6 +140,9 @@ class Stack(Record):
             sums.series += is_new
             sums.skill.add(context.work, context.place, context.delay)
             return
+        own = round.median + unpack(round.own)[1] * round.unit
+        rate = max(context.tuning.scale_forget * lesson.share, 1.0 / self.guard.rows)
+        self.bench.learn(round, context.outcome, own, crowd.usual, rate)
         self.weighing.learn(round, context)
         if self.corrects and not is_news:  # the own forecast does not follow an expert who stands alone
             self.corrector.learn(round, context)
