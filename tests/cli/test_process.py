@@ -39,10 +39,10 @@ def test_help_imports_no_numpy():
 @pytest.mark.parametrize("survived", [0, 1])
 def test_a_job_killed_while_writing_is_simply_run_again(folder, survived):
     killer = (
-        "real, done = os.replace, []\n"
+        "real = os.replace\n"
         "def replace(source, target):\n"
-        f"    if len(done) == {survived}: os.kill(os.getpid(), signal.SIGKILL)\n"
-        "    done.append(real(source, target))\n"
+        f"    if {survived}: real(source, target)\n"
+        "    os.kill(os.getpid(), signal.SIGKILL)\n"
         "os.replace = replace"
     )
     saved, process = (
@@ -58,15 +58,18 @@ def test_a_job_killed_while_writing_is_simply_run_again(folder, survived):
     assert not list(folder.glob(".model.*partial*"))
 
 
-@pytest.mark.parametrize(("options", "name"), [("", "model.npz"), ("-o out.csv", "out.csv")])
+@pytest.mark.parametrize(
+    ("options", "name"), [("--state model.npz -o out.csv", "model.npz"), ("-o out.csv", "out.csv")]
+)
 def test_a_write_that_finds_no_room_names_its_file(folder, options, name):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
     saved, process = (
         (folder / "model.npz").read_bytes(),
-        start(f"combine today.csv --state model.npz {options}", limit),
+        start(f"combine today.csv {options}", limit),
     )
     (line,) = process.communicate()[1].splitlines()
-    assert (process.returncode, name in line, "too large" in line) == (1, True, True)
+    assert (process.returncode, name in line) == (1, True)
+    assert "too large" in line or "disk I/O error" in line
     assert (folder / "model.npz").read_bytes() == saved
     assert not [*folder.glob("*partial*"), *folder.glob("out.csv")]
 

@@ -14,11 +14,11 @@ from hedgerow.lanes import Doubles, Record, bind, interpreting
 EVERY_INTERFACE = """
 import json, sys
 import numpy as np, polars as pl
-import hedgerow as hr, hedgerow.engine.method
+import hedgerow as hr, hedgerow.engine.recipe
 from hedgerow.cli import main
 from hedgerow.testing.trial import Trial, stream
 
-hedgerow.engine.method.LARGE = 100  # so that users' functions would be compiled
+hedgerow.engine.recipe.LARGE = 100  # so that users' functions would be compiled
 x, y = Trial(hr.Hedge()).data(30)
 learner = hr.Learner(2)
 learner.update(gains=[1.0, 0.0])

@@ -11,7 +11,7 @@ from hedgerow.rules.forecaster import Round
 from hedgerow.rules.weigher import faded
 
 _POOR, _HOPELESS = 4.0, 10.0  # times the yardstick: an expert's standing starts to fall, and is gone
-_GROWTH = 16.0  # times its record or the yardstick: the most that one error counts for
+_GROWTH = 10.0  # times its record or the yardstick: the most that one error counts for
 _LEAST_STANDING = 1e-30  # so that weights still add up to 1 if only such experts are awake
 
 
@@ -30,8 +30,8 @@ class Bench(Record):
         standing *= maximum(kept * kept, _LEAST_STANDING)
 
     def learn(self, round: Round, y: float, own: float, usual: float, rate: float) -> None:
-        """`own` is the series' own forecast, and `usual` a typical error."""
-        least, present = max(self.yardstick, usual), round.awake > 0.0
+        """`own` is the series' own forecast, and `usual` stands in until there is a yardstick."""
+        least, present = self.yardstick if self.yardstick > 0.0 else usual, round.awake > 0.0
         errors = minimum(abs(round.x - y), _GROWTH * maximum(self.errors, least))
         self.errors[:] = where(present, faded(self.errors, rate) + rate * errors, self.errors)
         self.own = faded(self.own, rate) + rate * min(abs(own - y), _GROWTH * least)
