@@ -7,20 +7,34 @@ import pytest
 import hedgerow as hr
 
 
-def ratio(path, baseline):
-    """The geometric mean, over series and horizons, of the combination's score beside a baseline's."""
-    scores = hr.combine(pl.read_parquet(path)).main.series_scores
-    return np.exp((scores["combined"] / scores[baseline]).log().mean())
+def ratio(table, baseline):
+    """The geometric mean, over series, of the combination's score beside a baseline's."""
+    scores = hr.combine(table).scores_by("series")
+    return np.exp((scores["score"] / scores[baseline]).log().mean())
+
+
+def point_ratio(table):
+    """The same over series and horizons, of the RMSE beside the mean's."""
+    y, mean = pl.col("y"), pl.mean_horizontal(pl.exclude("series", "origin", "time", "y"))
+    rows = table.with_columns(mean=mean, combined=hr.combine(table).table["combined"])
+    squares = ((y - pl.col("combined")) ** 2).sum() / ((y - pl.col("mean")) ** 2).sum()
+    ratios = rows.group_by("series", pl.col("time") - pl.col("origin")).agg(ratio=squares.sqrt())["ratio"]
+    return np.exp(ratios.log().mean())
 
 
 def test_point_forecasts_beat_the_mean(shared_data):
-    ratios = [ratio(path, "mean") for path in (shared_data / "point").glob("*.parquet")]
-    assert np.exp(np.log(ratios).mean()) <= 0.9
-    assert max(ratios) <= 1.01
+    ratios = [point_ratio(pl.read_parquet(path)) for path in (shared_data / "point").glob("*.parquet")]
+    assert np.exp(np.log(ratios).mean()) <= 0.89
+    assert max(ratios) <= 1.005
 
 
 def test_quantiles_beat_the_median(shared_data):
-    assert ratio(shared_data / "quantile" / "flu.parquet", "median") <= 0.9
+    assert ratio(pl.read_parquet(shared_data / "quantile" / "flu.parquet"), "median") <= 0.92
+
+
+def test_panels_with_few_windows_beat_the_median(shared_data):
+    ratios = [ratio(pl.read_parquet(path), "median") for path in (shared_data / "panels").glob("*.parquet")]
+    assert np.exp(np.log(ratios).mean()) <= 0.975
 
 
 @pytest.mark.parametrize("market", ["de", "be", "pjm"])
