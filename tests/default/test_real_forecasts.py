@@ -29,7 +29,7 @@ def test_point_forecasts_beat_the_mean(shared_data):
 
 
 def test_quantiles_beat_the_median(shared_data):
-    assert ratio(pl.read_parquet(shared_data / "quantile" / "flu.parquet"), "median") <= 0.92
+    assert ratio(pl.read_parquet(shared_data / "quantile" / "flu.parquet"), "median") <= 0.9
 
 
 def test_panels_with_few_windows_beat_the_median(shared_data):
