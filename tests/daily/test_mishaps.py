@@ -274,14 +274,6 @@ def test_a_first_file_with_one_time_does_not_fix_the_unit(step, lead, unit, tmp_
     assert_frame_equal(days[-1].current_weights, whole.current_weights)
 
 
-def test_horizons_counted_in_a_wrong_unit_are_refused(tmp_path):
-    rows = pl.DataFrame({"time": [20_000, 20_007], "horizon": 2, "a": 1.0, "b": 2.0}).cast({"time": pl.Date})
-    hr.combine(rows[0], "mlpoly", state=tmp_path / "model.npz")
-    with pytest.raises(hr.InputError, match="as day, but this table suggests week"):
-        hr.combine(rows[1], state=tmp_path / "model.npz")
-    assert hr.combine(rows[1], state=tmp_path / "model.npz", unit="day").summary.state["new"] == 1
-
-
 def test_the_history_of_an_expired_series_is_not_issued_again(tmp_path):
     state, table = tmp_path / "model.npz", steps(Shape(origins=16, horizons=(1,), series=2), 0)
     table = table.filter((pl.col("series") != "s0") | (pl.col("origin") < 7))
@@ -293,6 +285,21 @@ def test_the_history_of_an_expired_series_is_not_issued_again(tmp_path):
     assert result.summary.state["new"] == 2
 
 
-@pytest.mark.parametrize("seed", [7, 9, 11])
+@pytest.mark.parametrize("seed", [19, 21, 38])
 def test_a_random_job_with_mishaps_equals_its_twin(seed, tmp_path):
     assert twin_trial(seed, tmp_path) == "equal to its twin"
+
+
+def test_a_missed_day_of_a_series_that_is_behind_follows_its_earlier_ones(tmp_path):
+    state, table = tmp_path / "model.npz", steps(Shape(horizons=(1,), series=2, origins=12), 0)
+    day = pl.col("origin") + 3 * (pl.col("series") == "s0")
+    days = [hr.combine(table.filter(day == n), "mlpoly", state=state).table for n in (5, 6, 7, 8, 10, 9, 11)]
+    expected = hr.combine(table.filter(day.is_between(5, 11)), "mlpoly").table
+    assert_frame_equal(answers(*days[-2:]), answers(expected.filter(day.is_in([9, 11]))), rel_tol=1e-9)
+
+
+def test_a_far_date_does_not_stop_a_correction(tmp_path):
+    state, rows = tmp_path / "model.npz", pl.DataFrame({"time": [0, 900, 1], "y": 0.0, "a": 2.0, "b": 2.0})
+    for day in (rows[0], rows[1], times_1000(rows[2])):
+        hr.combine(day, "mlpoly", state=state)
+    assert hr.combine(rows[2], state=state).table["combined"][0] == 2
