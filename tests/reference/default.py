@@ -342,9 +342,9 @@ class Series:
 
     def learn_errors(self, row, look, share):
         rate, least = max(T.scale_forget * share, 1 / len(self.outcomes)), max(self.yardstick, look.usual)
-        errors = np.minimum(np.nan_to_num(abs(row.x - row.y)), 16 * np.maximum(self.errors, least))
+        errors = np.minimum(np.nan_to_num(abs(row.x - row.y)), 5 * np.maximum(self.errors, least))
         self.errors += row.awake * rate * (errors - self.errors)
-        self.own_error += rate * (min(abs(row.median + row.own - row.y), 16 * least) - self.own_error)
+        self.own_error += rate * (min(abs(row.median + row.own - row.y), 5 * least) - self.own_error)
         self.yardstick = max(self.own_error, self.errors[row.awake].min())
 
     def learn_scale(self, look, error, delay, share):

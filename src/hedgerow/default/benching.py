@@ -11,7 +11,7 @@ from hedgerow.rules.forecaster import Round
 from hedgerow.rules.weigher import faded
 
 _POOR, _HOPELESS = 4.0, 10.0  # times the yardstick: an expert's standing starts to fall, and is gone
-_GROWTH = 16.0  # times its record or the yardstick: the most that one error counts for
+_GROWTH = 5.0  # times its record or the yardstick: the most that one error counts for, too little to bench it
 _LEAST_STANDING = 1e-30  # so that weights still add up to 1 if only such experts are awake
 
 
