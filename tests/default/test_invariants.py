@@ -127,7 +127,7 @@ def test_without_the_guard_nothing_is_discounted(rng):
 def test_an_expert_who_was_right_alone_in_other_series_is_followed(rng):
     is_event = np.arange(60) == 10 + 4 * np.arange(12)[:, None]
     y, x = promotions(rng, is_event, 4)
-    assert np.quantile(abs(combined(y, x) - y)[2:][is_event[2:]], 0.75) < 12
+    assert abs(combined(y, x) - y)[3:][is_event[3:]].max() < 12
 
 
 def windows(rng, noise, series, horizons=6, origins=25, **keys):

@@ -12,7 +12,6 @@ from hedgerow.cli import main
 
 RULES = ["auto", "hedge", "adahedge", "tunedhedge", "fixedshare", "mlpoly", "mlewa", "mlprod", "boa", "ogd"]
 RULES += ["ridge", "ftl"]
-UNHEEDED = pytest.mark.xfail(strict=True, reason="the default's layers divide a row's importance away")
 
 
 def combined(table, *args, **options):
@@ -100,7 +99,7 @@ def test_a_scale_is_the_same_as_dividing_the_table(rule, loss):
     assert combined(table, rule, loss, scale="size") == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("rule", [pytest.param("auto", marks=UNHEEDED), *RULES[1:]])
+@pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("role", ["weight", "scale"])
 def test_every_rule_follows_the_expert_who_is_right_where_it_counts(rule, role):
     rng, counts = np.random.default_rng(0), np.arange(600) % 3 == 0

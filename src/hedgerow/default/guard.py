@@ -132,10 +132,11 @@ class Guard(Record):
 
 
 @compiled
-def follow(weights: Vector, crowd: Crowd, credit: Vector, trusted: Vector) -> None:
-    """Move the weights to experts who stand alone, as far as the best of them has earned."""
+def follow(weights: Vector, crowd: Crowd, credit: Vector, trusted: Vector) -> float:
+    """Move the weights to experts who stand alone, as far as the best has earned. Returns how far."""
     others = largest(where(crowd.distance > crowd.limit, 0.0, crowd.distance))
     followed = where(crowd.distance > max(crowd.limit, _GAP * others), credit * trusted, 0.0)
     share = largest(followed)
     if share > 0.0:
         weights[:] = (1.0 - share) * weights + (share / total(followed)) * followed
+    return share

@@ -22,7 +22,7 @@ class Lesson(Record):
     median: float
     unit: float  # the error that was to be expected
     share: float  # of a round
-    stake: float  # the row's weight over the usual one
+    stake: float  # the row's importance over the usual one
     reach: float  # from the median, at which the outcome is clipped
     mean_reach: float  # the same for the correction, where clipping would move the mean
     forecast_reach: float

@@ -24,6 +24,7 @@ class NetRound(Round):
 
 class NetContext(Context):
     trusted: Vector  # at issue: the awake levels, with 0 for forecasts that the layers beneath discounted
+    followed: float  # the share of the proposal that went to experts who stand alone
 
 
 @compiled
@@ -67,9 +68,11 @@ class Net(Record):
         pull[:] = where(context.trusted > 0.0, self.regret / sqrt(self.squares + TINY), 0.0)
         mean_lead = 0.0 if context.discounted else self.mean_regret / mean_error
         top = max(largest(pull), mean_lead)
-        if top <= EASE:
+        floor, share = LIMIT, 1.0
+        if top <= LIMIT:  # the proof asks nothing yet, so a lead that may be chance gives way to news
+            floor, share = EASE, (1.0 - context.followed) * (top - EASE) / (LIMIT - EASE)
+        if share <= 0.0:
             return proposal
-        floor, share = LIMIT if top > LIMIT else EASE, min((top - EASE) / (LIMIT - EASE), 1.0)
         on_mean = max(mean_lead - floor, 0.0) / (mean_error * total(round.awake))
         pull[:] = round.awake * (maximum(pull - floor, 0.0) / sqrt(self.squares + TINY) + on_mean)
         rivals = average(round.x, pull, total(pull))

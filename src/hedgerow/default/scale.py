@@ -25,7 +25,7 @@ class Scale(Record):
     rounds: float  # this one does not fade
     rows: float
     delays: float
-    weights: float  # that the user gave them
+    weights: float  # their importance, from the weights and scales that the user gave
     errors: float  # absolute, of the median
     spreads: float
     levels: float
@@ -101,7 +101,7 @@ class Scale(Record):
         return 0.0 if self.has_negative else fourth / (1.1 - fourth)
 
     def stake(self, weight: float) -> float:
-        """A row's weight over the usual one."""
+        """A row's importance over the usual one."""
         return min(weight * (self.rows + 1.0) / (self.weights + weight), _MOST_STAKE)
 
     def share(self, delay: int) -> float:

@@ -95,8 +95,7 @@ class Stack(Record):
         round.own = pack(leader * per_unit, own * per_unit, tried)
         if context.stage:
             return round.median
-        if has_loner:
-            follow(weights, crowd, context.credit, context.trusted)
+        context.followed = follow(weights, crowd, context.credit, context.trusted) if has_loner else 0.0
         base = average(round.x, weights, total(weights))
         forecast = self.limited(base + round.unit * correction, base, round, context)
         round.correction = forecast - base
@@ -126,7 +125,7 @@ class Stack(Record):
         crowd, lesson, error = context.crowd, context.lesson, abs(context.outcome - round.median)
         self.expect(context)
         is_news = self.teach_guard(round, context)
-        self.scale.learn(crowd, error, context.delay, context.judge.weight, context.tuning.scale_forget)
+        self.scale.learn(crowd, error, context.delay, context.judge.importance, context.tuning.scale_forget)
         if inverse(lesson.unit) == 0.0:
             return
         if not is_news:
@@ -151,7 +150,7 @@ class Stack(Record):
         """Fill in the part of the lesson that does not depend on the size of the outcome."""
         crowd, lesson, scale, tuning = context.crowd, context.lesson, self.scale, context.tuning
         lesson.unit, lesson.share, tails = scale.unit(crowd), scale.share(context.delay), scale.tails(crowd)
-        lesson.stake = scale.stake(context.judge.weight)
+        lesson.stake = scale.stake(context.judge.importance)
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.reach = lesson.mean_reach = tuning.outcome_reach * lesson.unit * min(tails, _MOST_TAILS)
         if context.stage == EXPERTS_PASS:
