@@ -279,7 +279,7 @@ class Twins:
         return self.ordinary(at)
 
     def renamed(self, at):
-        if self.job.names or "prior" in self.shape.options:
+        if self.job.names or "prior" in self.shape.options or self.teaches_late:
             return self.ordinary(at)
         self.job.names = {"c": "c2"}
         days = self._unnoticed(at)
@@ -290,7 +290,7 @@ class Twins:
         return days + self.ordinary(at + days)
 
     def another_rule_for_a_day(self, at):
-        if self.window < len(self.days):
+        if self.window < len(self.days) or self.teaches_late:
             return self.ordinary(at)
         self.job.more = {"rule": "boa", "relearn": True}
         self.job.feed(self.days[at].rows, self.days[at].outcomes)

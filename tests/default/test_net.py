@@ -18,7 +18,7 @@ EXPERTS, ROUNDS = 3, 1500
 class Dictated(Forecaster):
     """The last column is no expert but the proposal. With `doubts`, the first is discounted below 0."""
 
-    tailored = False
+    tailored_from = float("inf")
     round_type, context_type = NetRound, NetContext
 
     doubts: int

@@ -14,10 +14,10 @@ import hedgerow
 ONE_LOSS = """
 import ctypes, sys
 from hedgerow.losses import Absolute
-from hedgerow.losses.judge import Judge
+from hedgerow.losses.row_loss import RowLoss
 {between}
-Absolute().attach(judge := Judge.zeros(1), False)
-print(ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(int(judge.value_at))(1, 4, 0), "numba" in sys.modules)
+Absolute().attach(row_loss := RowLoss.zeros(1), False)
+print(ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(int(row_loss.value_at))(1, 4, 0), "numba" in sys.modules)
 """
 WHOLE_RUN = """
 import sys, hedgerow

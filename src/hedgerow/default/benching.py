@@ -6,7 +6,7 @@ The weights learn from clipped forecasts, so they cannot tell a poor expert from
 import math
 
 from hedgerow.lanes import Record, Vector, maximum, minimum, smallest, where
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.forecaster import Round
 from hedgerow.rules.weigher import faded
 

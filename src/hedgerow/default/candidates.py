@@ -8,7 +8,7 @@ import math
 
 from hedgerow.default.crowd import Crowd
 from hedgerow.lanes import Record, Vector, compiled, exp, largest, maximum, minimum, total, where
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.weigher import exponentiate, faded
 
 LEAST_SQUARES = 0.1  # added to each expert's squared regrets in the mixture

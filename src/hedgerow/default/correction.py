@@ -94,7 +94,7 @@ class Corrector(Record):
         self, round: StackRound, context: StackContext, scale: Scale, own: float
     ) -> tuple[float, float]:
         """The own correction of the `own` forecast, and the one to issue, in the round's unit."""
-        crowd, boldness = context.crowd, scale.boldness(context.judge)
+        crowd, boldness = context.crowd, scale.boldness(context.row_loss)
         level = scale.level(crowd)
         presence = scale.presence(level)
         last, recent, gap = self.memory.features(own, level, presence * round.unit, scale.unrest(crowd))
@@ -118,7 +118,7 @@ class Corrector(Record):
         if abs(error) > surprise + lesson.mean_reach:  # a stray forecast misled the weights
             return
         believed = forecast + clip(error, lesson.mean_reach)
-        residual = context.judge.residual(believed, forecast + tried * lesson.unit, lesson.unit)
+        residual = context.row_loss.residual(believed, forecast + tried * lesson.unit, lesson.unit)
         curvature = sqrt(1.0 - context.place.tail)
         target = terms[TARGET] = tried + clip(residual / curvature, _TARGET_REACH)
         weight = curvature * lesson.stake * credit(surprise, lesson.mean_reach)

@@ -5,7 +5,7 @@ from hedgerow.default.net import NetContext
 from hedgerow.default.scale import Scale
 from hedgerow.default.tuning import Tuning
 from hedgerow.lanes import Record, Vector, anyof, compiled, largest, maximum, minimum, total, where
-from hedgerow.losses.judge import TINY, Judge
+from hedgerow.losses.row_loss import TINY, RowLoss
 from hedgerow.rules.forecaster import Round, exact
 from hedgerow.rules.weigher import faded
 
@@ -48,16 +48,16 @@ class Guard(Record):
     experience: Vector  # rounds taken part in; for a newcomer, only those in which it was close
     departures: Departures
 
-    def doubts(self, scale: Scale, judge: Judge) -> bool:
+    def doubts(self, scale: Scale, row_loss: RowLoss) -> bool:
         """Whether anything may be discounted. Probabilities are not: their outcomes are always far away."""
-        return self.is_on != 0 and judge.high > 1.0 and (scale.has_zero == 0 or self.is_varied != 0)
+        return self.is_on != 0 and row_loss.high > 1.0 and (scale.has_zero == 0 or self.is_varied != 0)
 
-    def limits(self, base: float, scale: Scale, judge: Judge) -> tuple[float, float]:
+    def limits(self, base: float, scale: Scale, row_loss: RowLoss) -> tuple[float, float]:
         """The range that the loss and the outcomes so far allow a correction of `base` to reach."""
-        if judge.high <= 1.0:  # a probability is never corrected to a certainty
+        if row_loss.high <= 1.0:  # a probability is never corrected to a certainty
             return _LEAST_DOUBT * base, 1.0 - _LEAST_DOUBT * (1.0 - base)
-        low = judge.low if scale.has_negative else max(judge.low, 0.0)
-        return low, judge.high if self.is_varied or self.peak == 0.0 else self.peak
+        low = row_loss.low if scale.has_negative else max(row_loss.low, 0.0)
+        return low, row_loss.high if self.is_varied or self.peak == 0.0 else self.peak
 
     def standing(self, out: Vector, scale: Scale, tuning: Tuning) -> None:
         """1 for each veteran, and less for newcomers."""
@@ -81,7 +81,7 @@ class Guard(Record):
 
     def discount(self, crowd: Crowd, credit: Vector, scale: Scale, context: NetContext, times: float) -> None:
         """Put to sleep, in `context.trusted`, forecasts that are this many `times` further than is usual."""
-        if crowd.count < 3.0 or not self.doubts(scale, context.judge):
+        if crowd.count < 3.0 or not self.doubts(scale, context.row_loss):
             return
         usual = maximum(
             maximum(self.distances, self.proven), maximum(credit * abs(crowd.median), crowd.usual)

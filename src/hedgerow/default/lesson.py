@@ -3,7 +3,7 @@
 from hedgerow.default.arithmetic import LARGEST_TERM, clip
 from hedgerow.default.crowd import Crowd
 from hedgerow.lanes import Record, Vector, compiled, maximum, minimum, total, where
-from hedgerow.losses.judge import LIMIT, Judge, square, square_slope
+from hedgerow.losses.row_loss import LIMIT, RowLoss, square, square_slope
 
 FAR = 3.0  # times the reach, beyond which a row counts less and less
 _SPAN = 5.0  # typical errors, over which the steepness of the loss is measured
@@ -33,55 +33,55 @@ class Lesson(Record):
     weight: float  # turns a difference of losses into a regret
     forecasts: Vector  # clipped
 
-    def draw(self, crowd: Crowd, y: float, judge: Judge) -> None:
+    def draw(self, crowd: Crowd, y: float, row_loss: RowLoss) -> None:
         """Fill in the median and the last three fields, given the others."""
         reach = self.forecast_reach
         self.median, self.outcome = crowd.median, crowd.median + clip(y - crowd.median, self.reach)
         self.forecasts[:] = crowd.median + minimum(maximum(crowd.deviation, -reach), reach)
-        usual = self.usual_loss(judge)
+        usual = self.usual_loss(row_loss)
         self.weight = (
             self.stake * credit(abs(y - crowd.median), self.reach) / usual if usual > 1e-290 else 0.0
         )
 
-    def usual_loss(self, judge: Judge) -> float:
+    def usual_loss(self, row_loss: RowLoss) -> float:
         """The loss of an error of one unit, at the loss's average slope on either side of the median."""
-        if judge.fits_mean:
+        if row_loss.fits_mean:
             return _SPAN * self.unit * self.unit
         y, step = self.median, _SPAN * self.unit
-        over, under = judge.value(y, y + step), judge.value(y, y - step)
+        over, under = row_loss.value(y, y + step), row_loss.value(y, y - step)
         is_lopsided = max(over, under) > 1e30 * min(over, under)  # one side is outside the loss's domain
-        return ((min(over, under) if is_lopsided else 0.5 * (over + under)) - judge.value(y, y)) / _SPAN
+        return ((min(over, under) if is_lopsided else 0.5 * (over + under)) - row_loss.value(y, y)) / _SPAN
 
     def near(self, deviation: float) -> float:
         """The clipped forecast that lies this far from the median."""
         return self.median + clip(deviation, self.forecast_reach)
 
-    def loss(self, forecast: float, judge: Judge) -> float:
-        if judge.fits_mean:
+    def loss(self, forecast: float, row_loss: RowLoss) -> float:
+        if row_loss.fits_mean:
             return float(square(self.outcome, forecast, 0.0))
-        return judge.value(self.outcome, forecast)
+        return row_loss.value(self.outcome, forecast)
 
-    def losses(self, out: Vector, forecasts: Vector, awake: Vector, judge: Judge) -> None:
+    def losses(self, out: Vector, forecasts: Vector, awake: Vector, row_loss: RowLoss) -> None:
         """Of clipped forecasts; 0 where asleep."""
-        if judge.fits_mean:
+        if row_loss.fits_mean:
             out[:] = square(self.outcome, forecasts, 0.0)
         else:
-            judge.values(out, self.outcome, forecasts, awake)
+            row_loss.values(out, self.outcome, forecasts, awake)
         out[:] = where(awake > 0.0, minimum(out, LIMIT * LIMIT), 0.0)
 
     def to_regrets(self, losses: Vector, loss: float) -> None:
         """Replace `losses` by the regrets, against them, of a forecast with this `loss`."""
         losses[:] = minimum(maximum(self.weight * (loss - losses), -LARGEST_TERM), LARGEST_TERM)
 
-    def regrets(self, out: Vector, awake: Vector, judge: Judge) -> None:
+    def regrets(self, out: Vector, awake: Vector, row_loss: RowLoss) -> None:
         """Those of the average expert against each. The absent count as average experts."""
-        self.losses(out, self.forecasts, awake, judge)
+        self.losses(out, self.forecasts, awake, row_loss)
         self.to_regrets(out, total(awake * out) / total(awake))
         out *= awake
 
-    def linear_regrets(self, out: Vector, forecast: float, awake: Vector, judge: Judge) -> None:
+    def linear_regrets(self, out: Vector, forecast: float, awake: Vector, row_loss: RowLoss) -> None:
         """The linearised regrets of a clipped forecast against each expert."""
         y = self.outcome
-        slope = square_slope(y, forecast, 0.0) if judge.fits_mean else judge.slope(y, forecast)
+        slope = square_slope(y, forecast, 0.0) if row_loss.fits_mean else row_loss.slope(y, forecast)
         regrets = self.weight * (slope * (forecast - self.forecasts))
         out[:] = awake * minimum(maximum(regrets, -LARGEST_TERM), LARGEST_TERM)

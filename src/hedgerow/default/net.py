@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from hedgerow.lanes import Extra, Record, Vector, compiled, head, largest, maximum, sqrt, total, where
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.exponential import Exponential, exponential_proof
 from hedgerow.rules.forecaster import Context, Round
 from hedgerow.rules.rule import Proof
@@ -29,7 +29,7 @@ class NetContext(Context):
 
 @compiled
 def proposed(round: NetRound, context: NetContext) -> float:
-    return float(min(max(round.forecast - round.moved, context.judge.low), context.judge.high))
+    return float(min(max(round.forecast - round.moved, context.row_loss.low), context.row_loss.high))
 
 
 class Net(Record):
@@ -83,8 +83,8 @@ class Net(Record):
     def learn(self, round: NetRound, context: NetContext) -> None:
         y, regret, overlap = context.outcome, context.work, 1.0 + context.delay
         loss = context.plain_regrets(regret, y, round.forecast, round.x, round.awake)
-        mean_regret = loss - context.judge.value(y, total(round.awake * round.x) / total(round.awake))
-        saved = context.judge.value(y, proposed(round, context)) - loss if round.moved != 0.0 else 0.0
+        mean_regret = loss - context.row_loss.value(y, total(round.awake * round.x) / total(round.awake))
+        saved = context.row_loss.value(y, proposed(round, context)) - loss if round.moved != 0.0 else 0.0
         drift = self.drift(regret, mean_regret) if self.potential > 0.0 else 0.0
         self.regret += regret
         self.mean_regret += mean_regret
@@ -164,12 +164,12 @@ class BayesNet(Record):
         on_mean, share = self.work[self.width] / total(round.awake), self.work[self.width + 1]
         weights[:] = share * weights + on_mean * round.awake + head(self.work, self.width)
         round.correction *= share
-        return min(max(forecast, context.judge.low), context.judge.high)
+        return min(max(forecast, context.row_loss.low), context.row_loss.high)
 
     def learn(self, round: NetRound, context: NetContext) -> None:
         self.widen(proposed(round, context), round)
         context.plain_regrets(self.work, context.outcome, round.forecast, self.x, self.awake)
-        temperature = context.judge.importance / self.rate  # so that the unit of the weights does not matter
+        temperature = context.row_loss.importance / self.rate  # so the unit of the weights is no matter
         if self.weigher.rounds == 0.0 or temperature > self.weigher.temperature:
             self.is_reheated |= self.weigher.rounds > 0.0
             self.weigher.temperature = temperature

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from hedgerow.lanes import Count, Record, Vector, Width, compiled, total
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.forecaster import exact
 from hedgerow.rules.weigher import faded
 

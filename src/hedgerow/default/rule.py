@@ -20,7 +20,7 @@ from hedgerow.rules.rule import Proof, Rule
 class Default(Forecaster):
     """The net has no say in what the pool is told, so pooling passes leave it out."""
 
-    tailored = False
+    tailored_from = 1e6
     round_type, context_type, sums_type, advice_type = StackRound, StackContext, PoolSums, PoolAdvice
 
     stack: Stack

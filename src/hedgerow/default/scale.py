@@ -2,7 +2,7 @@
 
 from hedgerow.default.crowd import Crowd
 from hedgerow.lanes import Record, sqrt
-from hedgerow.losses.judge import TINY, Judge
+from hedgerow.losses.row_loss import TINY, RowLoss
 from hedgerow.rules.weigher import faded
 
 _SETTLING = 3.0  # rounds before the typical error is believed
@@ -78,9 +78,9 @@ class Scale(Record):
         """From 0 where errors are small beside the level, to 10 where they match it, as in rare sales."""
         return self._skew(self.errors, self.levels)
 
-    def boldness(self, judge: Judge) -> float:
+    def boldness(self, row_loss: RowLoss) -> float:
         """From 1 down toward 0, as a run of errors on one side says less and less about their mean."""
-        if not judge.fits_mean:
+        if not row_loss.fits_mean:
             return 1.0
         skew, spike = self.skew(), self.recurring * (1.0 / _SPIKE)
         return float(1.0 / sqrt((1.0 + _CAUTION * skew * skew) * (1.0 + spike * spike)))

@@ -55,7 +55,7 @@ class Stack(Record):
         weight = worth(self.scale.delay())
         self.guard.standing(context.standing, self.scale, context.tuning)
         context.standing *= self.prior
-        if context.judge.high > 1.0 and self.scale.is_settled():  # a timid probability may be worth keeping
+        if context.row_loss.high > 1.0 and self.scale.is_settled():  # a timid probability is worth keeping
             self.bench.apply(context.standing, self.scale.rarity())
         self.weighing.prepare(context, weight)
         if self.corrects:
@@ -72,7 +72,7 @@ class Stack(Record):
 
     def describe(self, round: StackRound, context: StackContext) -> None:
         context.crowd.describe(round, round.median, self.scale.typical(), context.tuning.alone)
-        context.place.locate(context.horizon(), context.judge.parameter if self.has_quantiles else 0.5)
+        context.place.locate(context.horizon(), context.row_loss.parameter if self.has_quantiles else 0.5)
 
     def issue(self, round: StackRound, context: StackContext, weights: Vector) -> float:
         """The proposal. A pooling pass needs only the round's fields, and gets the median."""
@@ -103,7 +103,7 @@ class Stack(Record):
 
     def limited(self, forecast: float, base: float, round: StackRound, context: StackContext) -> float:
         """The corrected `forecast`, no further outside the allowed range than the weighted average is."""
-        low, high = self.guard.limits(base, self.scale, context.judge)
+        low, high = self.guard.limits(base, self.scale, context.row_loss)
         if self.stays_inside:
             low = max(low, smallest(where(context.trusted > 0.0, round.x, math.inf)))
             high = min(high, largest(where(context.trusted > 0.0, round.x, -math.inf)))
@@ -125,13 +125,15 @@ class Stack(Record):
         crowd, lesson, error = context.crowd, context.lesson, abs(context.outcome - round.median)
         self.expect(context)
         is_news = self.teach_guard(round, context)
-        self.scale.learn(crowd, error, context.delay, context.judge.importance, context.tuning.scale_forget)
+        self.scale.learn(
+            crowd, error, context.delay, context.row_loss.importance, context.tuning.scale_forget
+        )
         if inverse(lesson.unit) == 0.0:
             return
         if not is_news:
             self.scale.learn_spike(error / lesson.unit, lesson.share)
-        lesson.draw(crowd, context.outcome, context.judge)
-        lesson.regrets(context.work, round.awake, context.judge)
+        lesson.draw(crowd, context.outcome, context.row_loss)
+        lesson.regrets(context.work, round.awake, context.row_loss)
         is_new = bool(context.advice) and not self.is_counted
         self.is_counted |= is_new
         if context.stage == EXPERTS_PASS:
@@ -150,16 +152,16 @@ class Stack(Record):
         """Fill in the part of the lesson that does not depend on the size of the outcome."""
         crowd, lesson, scale, tuning = context.crowd, context.lesson, self.scale, context.tuning
         lesson.unit, lesson.share, tails = scale.unit(crowd), scale.share(context.delay), scale.tails(crowd)
-        lesson.stake = scale.stake(context.judge.importance)
+        lesson.stake = scale.stake(context.row_loss.importance)
         lesson.forecast_reach = tuning.forecast_reach * lesson.unit
         lesson.reach = lesson.mean_reach = tuning.outcome_reach * lesson.unit * min(tails, _MOST_TAILS)
         if context.stage == EXPERTS_PASS:
             return
-        if context.judge.fits_mean:
+        if context.row_loss.fits_mean:
             lesson.mean_reach = lesson.unit * max(tuning.outcome_reach * tails, _BEYOND_SPIKE * scale.spike)
         lesson.level = scale.level(crowd)
         lesson.credence = scale.credence(lesson.level)
-        lesson.steadiness = scale.presence(lesson.level) * scale.boldness(context.judge)
+        lesson.steadiness = scale.presence(lesson.level) * scale.boldness(context.row_loss)
 
     def teach_guard(self, round: StackRound, context: StackContext) -> bool:
         """Returns whether an expert who stood alone foresaw the outcome. If none did, it may be reported."""
@@ -174,6 +176,6 @@ class Stack(Record):
         if error > tuning.tolerance * lesson.unit and error > lesson.mean_reach and not is_news:
             limit = tuning.tolerance * lesson.unit * self.scale.tails(crowd)
             limit = max(limit, self.guard.least_doubted(crowd, self.scale, tuning.tolerance))
-            if error > limit > 0.0 and self.guard.doubts(self.scale, context.judge):
+            if error > limit > 0.0 and self.guard.doubts(self.scale, context.row_loss):
                 context.doubt(-1)
         return is_news

@@ -11,7 +11,7 @@ from hedgerow.default.pool import CANDIDATES_PASS, PoolAdvice
 from hedgerow.default.skill import Skill
 from hedgerow.default.tuning import TUNING
 from hedgerow.lanes import Record, Vector, maximum, minimum
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.weigher import exponentiate
 
 _KNOWN = 0.5  # the part of the panel's regrets that a series' own are taken to repeat
@@ -72,17 +72,17 @@ class Weighing(Record):
 
     def learn(self, round: StackRound, context: StackContext) -> None:
         """`context.work` holds the regrets against the experts."""
-        lesson, judge, tuning = context.lesson, context.judge, context.tuning
+        lesson, row_loss, tuning = context.lesson, context.row_loss, context.tuning
         self.skill.fade(tuning.skill_forget * lesson.share)
         self.skill.add(context.work, context.place, context.delay)
         forecasts, regret, reach = context.candidates, context.losses, lesson.forecast_reach
         forecasts[PANEL], forecasts[MIDDLE], forecasts[MIXTURE] = unpack(round.candidates)
         forecasts[LEADER], own, _ = unpack(round.own)
         forecasts[:] = lesson.median + minimum(maximum(round.unit * forecasts, -reach), reach)
-        lesson.linear_regrets(context.work, forecasts[MIXTURE], round.awake, judge)
+        lesson.linear_regrets(context.work, forecasts[MIXTURE], round.awake, row_loss)
         self.mixture.learn(context.work, tuning.slow_forget * lesson.share)
-        lesson.losses(regret, forecasts, tuning.priors, judge)
-        lesson.to_regrets(regret, lesson.loss(lesson.near(own * round.unit), judge))
+        lesson.losses(regret, forecasts, tuning.priors, row_loss)
+        lesson.to_regrets(regret, lesson.loss(lesson.near(own * round.unit), row_loss))
         self.contest.fade(tuning.blend_forget * lesson.share)
         self.contest.add(regret)
         if context.stage == CANDIDATES_PASS:

@@ -20,7 +20,7 @@ from hedgerow.lanes import (
     total,
     where,
 )
-from hedgerow.losses.judge import LIMIT
+from hedgerow.losses.row_loss import LIMIT
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 
 BAD_FORECAST, BAD_AWAKE, BAD_OUTCOME, BAD_LOSS, BAD_RATE, STOPPED = range(1, 7)
@@ -66,7 +66,7 @@ class Job(Record):
     kept: Annotated[Any, Outside(Round)]
     spare: Annotated[Any, Outside(Round)]  # after a fault, the round at fault
     parameters: Doubles  # of the loss, for each row
-    importance: Doubles  # for each row; see `Judge`
+    importance: Doubles  # for each row; see `RowLoss`
     row_weights: Doubles
     priors: Rows  # for each stream, instead of `prior`
     predictions: Doubles
@@ -156,10 +156,10 @@ class Job(Record):
     def visit(self, order: Integers, position: int) -> None:
         self.context.row = order[position] if order else position
         if self.parameters:
-            self.context.judge.parameter = self.parameters[self.context.row]
+            self.context.row_loss.parameter = self.parameters[self.context.row]
         if self.importance:
-            self.context.judge.importance = self.importance[self.context.row]
-            self.context.judge.weight = self.row_weights[self.context.row] if self.row_weights else 1.0
+            self.context.row_loss.importance = self.importance[self.context.row]
+            self.context.row_loss.weight = self.row_weights[self.context.row] if self.row_weights else 1.0
 
     def fail(self, fault: int, position: int, round: Round) -> int:
         self.fault_at = position
@@ -178,7 +178,7 @@ class Job(Record):
             if has_levels:
                 self.awake.stage(order, position, last)
         self.visit(order, position)
-        x, judge = self.forecasts.read(self.context.row, staged), self.context.judge
+        x, row_loss = self.forecasts.read(self.context.row, staged), self.context.row_loss
         if has_levels:
             level = self.awake.read(self.context.row, staged)
             round.awake[:] = where((x == x) & ~(abs(level) < _FAINTEST), level, 0.0)
@@ -187,7 +187,7 @@ class Job(Record):
         else:
             round.awake[:] = x == x
         round.x[:] = where(round.awake > 0.0, x, 0.0)
-        if anyof((round.x < judge.low) | (round.x > judge.high)):
+        if anyof((round.x < row_loss.low) | (round.x > row_loss.high)):
             return self.fail(BAD_FORECAST, position, round)
         return 0
 
@@ -225,18 +225,18 @@ class Job(Record):
         y, round, context = self.tape.outcomes[position], self.round_at(position), self.context
         if y != y:
             return 0
-        if not context.judge.low <= y <= context.judge.high:
+        if not context.row_loss.low <= y <= context.row_loss.high:
             return self.fail(BAD_OUTCOME, position, round)
         f = round.forecast
         if f != f:
             return 0
         self.visit(self.tape.order, position)
-        if context.judge.weight == 0.0:
+        if context.row_loss.weight == 0.0:
             return 0
-        true = context.work if context.judge.linearised else context.regret
+        true = context.work if context.row_loss.linearised else context.regret
         loss = context.plain_regrets(true, y, f, round.x, round.awake)
         is_finite = abs(loss) <= LIMIT and not anyof(~(abs(true) <= LIMIT))
-        if is_finite and context.judge.linearised:
+        if is_finite and context.row_loss.linearised:
             context.regrets(context.regret, y, f, round.x, round.awake)
             is_finite = not anyof(~(abs(context.regret) <= LIMIT))
         if not is_finite:
@@ -251,12 +251,12 @@ class Job(Record):
         state.regret += true
         state.loss += loss
         state.late += (
-            context.delay > 0 or round.issued_among != state.experts or context.judge.importance > 1.0
+            context.delay > 0 or round.issued_among != state.experts or context.row_loss.importance > 1.0
         )
         state.rounds += 1
-        context.judge.is_trying = 1
+        context.row_loss.is_trying = 1
         state.forecaster.learn(round, context)
-        context.judge.is_trying = 0
+        context.row_loss.is_trying = 0
         return 0
 
 
@@ -272,5 +272,5 @@ def record_types(forecaster: type[Forecaster]) -> tuple[type[Stream], type[Job]]
     }
     sums, advice = (Annotated[Any, Outside(kind)] for kind in (forecaster.sums_type, forecaster.advice_type))
     job = Job.of(context=forecaster.context_type.of(sums=sums, advice=advice), **fields)
-    job.tailored = forecaster.tailored
+    job.tailored_from = forecaster.tailored_from
     return stream, job

@@ -26,7 +26,7 @@ def advise(recipe: Recipe, width: int, advice: Floats, sums: Floats, stage: int,
         sums = sums.copy()
         sums[first] += sums[:first].sum(axis=0)
     folding.first, folding.last, context = first, len(advice), folding.context
-    functions = recipe.loss.attach(context.judge, False)
+    functions = recipe.loss.attach(context.row_loss, False)
     recipe.rule.equip(context)
     context.stage, context.sums, context.advice = stage, sums, folded
     bind(folding, "run")()

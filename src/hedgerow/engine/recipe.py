@@ -13,7 +13,7 @@ from hedgerow.engine.job import Job, Stream, record_types
 from hedgerow.errors import InputError, StateError
 from hedgerow.lanes import Callback, last_failure
 from hedgerow.losses import Loss, LossLike, as_loss
-from hedgerow.losses.judge import LIMIT
+from hedgerow.losses.row_loss import LIMIT
 from hedgerow.rules import Rule
 from hedgerow.rules.forecaster import Context, Forecaster, Round
 from hedgerow.rules.rule import Proof
@@ -73,9 +73,9 @@ class Recipe:
         """A job with its loss and its schedule attached. For a large one, users' functions are compiled."""
         job = self._record_types[1].zeros(width)
         job.spare, job.prior[:] = self.round_type.zeros(width), 1.0
-        job.context.judge.linearised = self.linearised
+        job.context.row_loss.linearised = self.linearised
         self.rule.equip(job.context)
-        job.__dict__["_functions"] = functions = [self.loss.attach(job.context.judge, large)]
+        job.__dict__["_functions"] = functions = [self.loss.attach(job.context.row_loss, large)]
         if callable(schedule := getattr(self.rule, "rate", None)):
             known = self.__dict__.setdefault("_schedules", {})
             functions.append(known.get(large) or known.setdefault(large, Callback(schedule, 1, large)))

@@ -28,7 +28,7 @@ class Work:
         awake: Awake levels, laid out like the forecasts.
         prior: A positive weight for each column, or for each stream and column.
         parameters, horizons, times: For each row: the loss's parameter, and what a rule may ask for.
-        importance, row_weights: For each row; see `Judge`.
+        importance, row_weights: For each row; see `RowLoss`.
         everyone: Whether all experts exist from the start, rather than from their first forecast.
         starts: The state that each stream resumes from. It is not changed.
         kept: The rounds that the tape's slots point to. New ones are written into it.

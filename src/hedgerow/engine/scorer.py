@@ -10,7 +10,7 @@ from hedgerow.engine.forecasts import BLOCK, ForecastMatrix, RowReader, doubles,
 from hedgerow.engine.recipe import LARGE
 from hedgerow.lanes import Doubles, Integers, Record, Rows, Vector, bind, total, where
 from hedgerow.losses import Loss
-from hedgerow.losses.judge import Judge
+from hedgerow.losses.row_loss import RowLoss
 from hedgerow.rules.baselines import middle
 
 
@@ -31,7 +31,7 @@ class Scorer(Record):
     losses: Rows
     regrets: Rows
     errors: Rows
-    judge: Judge
+    row_loss: RowLoss
     forecasts: RowReader
     x: Vector
     awake: Vector
@@ -54,13 +54,13 @@ class Scorer(Record):
 
     def score(self, row: int, y: float) -> None:
         if self.parameters:
-            self.judge.parameter = self.parameters[row]
+            self.row_loss.parameter = self.parameters[row]
         if self.importance:
-            self.judge.importance = self.importance[row]
+            self.row_loss.importance = self.importance[row]
         for i in range(3):
             f = self.by_row[(i - 1) * self.length + row] if i else self.combined[row]
-            self.by_row[(2 + i) * self.length + row] = self.judge.value(y, f)
-        self.judge.values(self.work, y, self.x, self.awake)
+            self.by_row[(2 + i) * self.length + row] = self.row_loss.value(y, f)
+        self.row_loss.values(self.work, y, self.x, self.awake)
         group, weight = self.groups[row], self.weights[row] if self.weights else 1.0
         counts, losses, regrets = self.counts[group], self.losses[group], self.regrets[group]
         counts += self.awake
@@ -69,7 +69,7 @@ class Scorer(Record):
         if self.weights:
             masses = self.masses[group]
             masses += weight * self.awake
-        if not self.is_central_only or self.judge.parameter == 0.5:
+        if not self.is_central_only or self.row_loss.parameter == 0.5:
             self.measure(4 * self.layouts[group], y, weight)
 
     def measure(self, at: int, y: float, weight: float) -> None:
@@ -121,7 +121,7 @@ def score(
     """
     width, kinds = forecasts.width, int(layouts.max(initial=0)) + 1
     scorer = Scorer.zeros(width)
-    functions = loss.attach(scorer.judge, forecasts.length * width > LARGE)
+    functions = loss.attach(scorer.row_loss, forecasts.length * width > LARGE)
     forecasts.attach(scorer.forecasts)
     for name, values in by_row.items():
         setattr(scorer, name, None if values is None else doubles(values))

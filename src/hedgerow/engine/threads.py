@@ -31,7 +31,7 @@ def play_streams(
     explain: Callable[[Any, int], BaseException],
 ) -> None:
     """Play streams `first` to `last` on one thread per job. Of several faults, the earliest is raised."""
-    plays = [bind(job, "play") for job in jobs]
+    plays = [bind(job, "play", cells=int(offsets[-1]) * job.width) for job in jobs]
     failures: list[tuple[int, BaseException | None]] = []
     stop, edges = np.zeros(1), [first, last]
     for job in jobs:

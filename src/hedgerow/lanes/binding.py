@@ -23,19 +23,22 @@ def addresses(*functions: tuple[Callable[..., object], Sequence[object]]) -> lis
 
 
 @functools.cache
-def _compiled(record: Kind, name: str) -> tuple[int, bool]:
+def _compiled(record: Kind, name: str, tailored: bool) -> tuple[int, bool]:
     """The address of a method, and whether it is free of users' code, which alone has checks to fail."""
     from hedgerow.lanes._compiler.native import load
 
-    (address,) = load(((getattr(record.item, name), (record,)),), record.item.tailored)
+    (address,) = load(((getattr(record.item, name), (record,)),), tailored)
     return address, all(is_built_in(kind.item) for kind in record.within())
 
 
-def bind(record: Record, name: str, hold_gil: bool = False) -> Callable[[], float]:
-    """A record's method without arguments. Compiled, it releases the GIL, unless it is too brief to gain."""
+def bind(record: Record, name: str, hold_gil: bool = False, cells: int = 0) -> Callable[[], float]:
+    """A record's method without arguments. Compiled, it releases the GIL, unless it is too brief to gain.
+
+    `cells` is the size of the work, to set beside `Record.tailored_from`.
+    """
     if is_interpreting():
         return functools.partial(interpreter.run, record, name)
-    address, is_unchecked = _compiled(Kind(type(record)), name)
+    address, is_unchecked = _compiled(Kind(type(record)), name, cells >= record.tailored_from)
     prototype = (ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE)(ctypes.c_double)
     pointer = ctypes.c_void_p(address_of(record.data))
     pointer.owner = record  # type: ignore[attr-defined]

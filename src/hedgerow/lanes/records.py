@@ -124,7 +124,7 @@ class Record:
 
     fields: ClassVar[dict[str, tuple[Kind, Extent]]]
     extent: ClassVar[Extent]
-    tailored: ClassVar[bool] = False  # whether `bind` also compiles unrolled copies for widths up to 8 and 16
+    tailored_from: ClassVar[float] = float("inf")  # cells that repay unrolled copies for widths up to 16
 
     def __init_subclass__(cls) -> None:
         hints = typing.get_type_hints(cls, include_extras=True)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hedgerow.lanes import Vector, addresses, compiled
-from hedgerow.losses.judge import LIMIT, Judge, square
+from hedgerow.losses.row_loss import LIMIT, RowLoss, square
 from hedgerow.named import spell
 
 
@@ -49,18 +49,18 @@ class Loss:
         with np.errstate(all="ignore"):
             return self.value(y, f, self.parameter if parameter is None else parameter) + 0.0 * (y + f)
 
-    def attach(self, judge: Judge, large: bool) -> Any:
-        """Point `judge` at this loss, and return what must be kept alive while it is used."""
-        judge.is_square = self.value is square
-        if not judge.is_square:
-            judge.value_at, judge.slope_at, judge.values_at = addresses(
+    def attach(self, row_loss: RowLoss, large: bool) -> Any:
+        """Point `row_loss` at this loss, and return what must be kept alive while it is used."""
+        row_loss.is_square = self.value is square
+        if not row_loss.is_square:
+            row_loss.value_at, row_loss.slope_at, row_loss.values_at = addresses(
                 (self.value, [float] * 3),
                 (self.slope, [float] * 3),
                 (_on_vectors(self.value), [Vector, float, Vector, float]),
             )
-        judge.parameter, judge.fits_mean = self.parameter, self.fits_mean
-        judge.importance = judge.weight = 1.0
-        judge.low, judge.high = self.limits
+        row_loss.parameter, row_loss.fits_mean = self.parameter, self.fits_mean
+        row_loss.importance = row_loss.weight = 1.0
+        row_loss.low, row_loss.high = self.limits
 
     def __str__(self) -> str:
         return spell(self)

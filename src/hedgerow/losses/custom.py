@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.errors import InputError
 from hedgerow.lanes import Callback
 from hedgerow.losses.base import Loss
-from hedgerow.losses.judge import Judge
+from hedgerow.losses.row_loss import RowLoss
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class CustomLoss(Loss):
         each = np.vectorize(lambda y, f: self.function(y, f) if y == y and f == f else np.nan, otypes=[float])
         return each(y, f)
 
-    def attach(self, judge: Judge, large: bool) -> Any:
+    def attach(self, row_loss: RowLoss, large: bool) -> Any:
         known = self.__dict__.setdefault("_callbacks", {})
         if large not in known:
             known[large] = [f and Callback(f, 2, large) for f in (self.function, self.derivative)]
         value, slope = known[large]
-        judge.value_at, judge.slope_at = value.address, slope.address if slope else 0
-        judge.importance = judge.weight = 1.0
-        judge.low, judge.high = self.limits
+        row_loss.value_at, row_loss.slope_at = value.address, slope.address if slope else 0
+        row_loss.importance = row_loss.weight = 1.0
+        row_loss.low, row_loss.high = self.limits
         return value, slope
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 from hedgerow import checks
 from hedgerow.lanes import compiled, log, maximum, minimum, where
 from hedgerow.losses.base import Loss
-from hedgerow.losses.judge import square, square_slope
+from hedgerow.losses.row_loss import square, square_slope
 
 _FLOOR = 1e-15
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hedgerow.lanes import Vector, anyof, sqrt, total, where
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.rule import Rule
 from hedgerow.rules.weigher import Weigher, exponentiate, faded
 

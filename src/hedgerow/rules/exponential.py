@@ -8,7 +8,7 @@ import numpy as np
 
 from hedgerow.arrays import Flags, Floats
 from hedgerow.lanes import Vector, exp, largest, total, where
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.ledger import Accountable, ledger_proof, surprise
 from hedgerow.rules.rule import Proof
 from hedgerow.rules.weigher import exponentiate, faded

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow import checks
 from hedgerow.lanes import Vector, exp, largest, log, total, where
 from hedgerow.losses import Loss
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.forecaster import Forecaster
 from hedgerow.rules.grid import TEMPERATURES, UNPROVEN, TunedHedge, grid_of, start_grid
 from hedgerow.rules.hedge import Hedge

@@ -11,7 +11,7 @@ so advice that stems from one series alone must not change that series' forecast
 from typing import Annotated, Any, ClassVar
 
 from hedgerow.lanes import Integers, Outside, Record, Vector, compiled, rint, where
-from hedgerow.losses.judge import Judge
+from hedgerow.losses.row_loss import RowLoss
 from hedgerow.rules.weigher import Weigher
 
 _GRAIN = 2.0**24
@@ -66,7 +66,7 @@ class Context(Record):
     doubt_room: int
     is_quiet: int  # whether the forecast is only a preview, whose doubts are not reported
     discounted: int  # forecasts doubted so far in the round being issued
-    judge: Judge
+    row_loss: RowLoss
     regret: Vector  # of that forecast against each expert, linearised if the user chose so
     work: Vector
 
@@ -75,18 +75,18 @@ class Context(Record):
 
     def regrets(self, out: Vector, y: float, f: float, x: Vector, awake: Any) -> None:
         """The linearised regrets of a forecast f."""
-        out[:] = (awake * self.judge.slope(y, f)) * (f - x)
+        out[:] = (awake * self.row_loss.slope(y, f)) * (f - x)
 
     def plain_regrets(self, out: Vector, y: float, f: float, x: Vector, awake: Vector) -> float:
         """The true regrets of a forecast f. Returns its loss."""
-        self.judge.values(out, y, x, awake)
-        loss = self.judge.value(y, f)
+        self.row_loss.values(out, y, x, awake)
+        loss = self.row_loss.value(y, f)
         out[:] = where(awake > 0.0, awake * (loss - out), 0.0)
         return loss
 
     def chosen_regrets(self, out: Vector, y: float, f: float, x: Vector, awake: Vector) -> None:
         """Linearised or true regrets, as the user chose."""
-        if self.judge.linearised:
+        if self.row_loss.linearised:
             self.regrets(out, y, f, x, awake)
         else:
             self.plain_regrets(out, y, f, x, awake)
@@ -103,7 +103,7 @@ class Context(Record):
 
 
 class Forecaster(Record):
-    tailored = True  # a large rule says False: unrolled copies would take long to compile
+    tailored_from = 0.0  # more for a large rule, whose unrolled copies take long to compile
     round_type: ClassVar[type[Round]] = Round
     context_type: ClassVar[type[Context]] = Context
     sums_type: ClassVar[type[Sums]] = Sums

@@ -25,7 +25,7 @@ class GridRound(Round):
 
 
 class Grid(Forecaster):
-    tailored = False
+    tailored_from = float("inf")
     round_type = GridRound
 
     spans: float

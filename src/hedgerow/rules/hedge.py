@@ -61,7 +61,7 @@ class FixedRate(Mixture):
     weigher: Steady
 
     def before_update(self, round: Round, context: Context) -> None:
-        self.weigher.shift = 0.0 if context.judge.linearised else context.loss
+        self.weigher.shift = 0.0 if context.row_loss.linearised else context.loss
 
 
 class Following(Exponential):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.arrays import Floats
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.rule import Proof
 from hedgerow.rules.weigher import Weigher
 

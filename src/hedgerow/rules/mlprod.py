@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hedgerow.lanes import Vector, largest, log, maximum, sqrt
-from hedgerow.losses.judge import TINY
+from hedgerow.losses.row_loss import TINY
 from hedgerow.rules.rule import Rule
 from hedgerow.rules.weigher import Weigher, exponentiate, faded
 

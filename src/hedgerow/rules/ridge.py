@@ -42,7 +42,7 @@ class Linear(Forecaster):
         slopes = round.awake * head(coefficients, self.width)
         weights[:] = slopes + weights * (1.0 + coefficients[self.width] * self.level_unit() - total(slopes))
         linear = total(weights * round.x)
-        forecast = min(max(linear, context.judge.low), context.judge.high)
+        forecast = min(max(linear, context.row_loss.low), context.row_loss.high)
         round.correction = forecast - linear
         return forecast
 
@@ -51,7 +51,9 @@ class Linear(Forecaster):
         context.work[:] = where(round.awake > 0.0, round.awake * (round.x - mean), 0.0)
         self.rounds = faded(self.rounds, self.forget) + 1.0
         # An important row is one with little noise. Unless the residual grows with it, that must count twice.
-        precision = context.judge.importance * (1.0 if context.judge.fits_mean else context.judge.importance)
+        precision = context.row_loss.importance * (
+            1.0 if context.row_loss.fits_mean else context.row_loss.importance
+        )
         self.errors = faded(self.errors, self.forget) + precision * (y - mean) * (y - mean)
         self.levels = faded(self.levels, self.forget) + precision * mean * mean
         self.spreads = faded(self.spreads, self.forget) + precision * total(context.work * context.work)
@@ -59,7 +61,7 @@ class Linear(Forecaster):
             scale = sqrt(self.errors / (self.rounds * precision))
             head(self.features, self.width)[:] = context.work
             self.features[self.width] = mean * self.level_unit()
-            residual = context.judge.residual(y, mean + self.regression.predict(self.features), scale)
+            residual = context.row_loss.residual(y, mean + self.regression.predict(self.features), scale)
             self.features /= scale
             noise = self.penalty * (1.0 + context.delay)
             self.regression.learn(self.features, residual, noise, self.forget)

@@ -21,7 +21,7 @@ class Tracking(Forecaster):
     offset: float
 
     def issue(self, round: Round, context: Context, weights: Vector) -> float:
-        tau = context.judge.parameter
+        tau = context.row_loss.parameter
         logistic = log(tau / (1.0 - tau)) / (2.0 * math.log(2.0))  # a quantile, in mean absolute errors
         reach = (logistic * (1.0 + 1.0 / max(self.rounds, 1.0)) + self.offset) * 0.5 * (self.fast + self.slow)
         round.correction = reach if self.rounds else math.nan
@@ -29,7 +29,7 @@ class Tracking(Forecaster):
         return round.x[0] + reach  # type: ignore[no-any-return]
 
     def learn(self, round: Round, context: Context) -> None:
-        tau, y = context.judge.parameter, context.outcome
+        tau, y = context.row_loss.parameter, context.outcome
         if round.correction == round.correction and y != round.forecast:
             step = _STEP / sqrt(tau * (1.0 - tau) * min(self.rounds + 20.0, _SETTLED) * (1.0 + context.delay))
             self.offset += step * (tau - (y < round.forecast))

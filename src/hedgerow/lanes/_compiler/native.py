@@ -40,7 +40,7 @@ def _target_machine() -> binding.TargetMachine:
 
 
 def _machine_code(entries: Mapping[str, Entry], tailored: bool) -> bytes:
-    path = cache_file(entries, (_processor(), llvmlite.__version__))
+    path = cache_file(entries, (_processor(), llvmlite.__version__, tailored))
     with contextlib.suppress(OSError):
         stored = path.read_bytes() if path else b""
         if stored[:32] == hashlib.sha256(stored[32:]).digest():

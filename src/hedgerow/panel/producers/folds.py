@@ -21,7 +21,7 @@ def with_fold_origins(table: Table, roles: Roles, options: Options) -> tuple[Tab
     is_timed = "time" in roles and not roles.keys() & {"origin", "horizon"}
     if not (found and is_timed) or "origin" in table.frame.columns or windows.is_read_by_period(options):
         return table, []
-    keys = {role: roles[role] for role in ("time", "series") if role in roles}
+    keys: Roles = {role: roles[role] for role in ("time", "series") if role in roles}
     folds = table.frame[found[0]].cast(pl.String).alias(windows.FOLD)
     rows = pl.DataFrame(options.keeper().read(table, having(roles, "time"))).with_columns(folds)
     rows = rows.with_columns(series=values.series_ids(table, keys["series"]) if "series" in keys else 0)

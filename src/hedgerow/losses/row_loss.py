@@ -22,7 +22,7 @@ def square_slope(y: Any, f: Any, parameter: float) -> Any:
     return 2.0 * (f - y)
 
 
-class Judge(Record):
+class RowLoss(Record):
     """Losses and slopes are those of the row at hand: multiplied by its importance."""
 
     is_square: int
