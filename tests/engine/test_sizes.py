@@ -7,7 +7,7 @@ import pytest
 from reference import forecasters
 
 import hedgerow as hr
-from hedgerow.engine.recipe import LARGE
+from hedgerow.default.rule import Default
 
 
 def data(*shape):
@@ -19,7 +19,7 @@ def data(*shape):
 @pytest.mark.parametrize(("rule", "widths"), [("mlpoly", (9, 16)), ("auto", (7,))])
 def test_a_large_panel_equals_its_series_run_alone(rule, widths):
     for experts in widths:
-        x, y = data(LARGE // (100 * experts) + 1, 100, experts)
+        x, y = data(int(Default.tailored_from) // (100 * experts) + 1, 100, experts)
         run = hr.replay(x, y, rule, delay=2, threads=2)
         for series in (0, len(x) // 2, -1):
             np.testing.assert_equal(
