@@ -303,3 +303,19 @@ def test_a_far_date_does_not_stop_a_correction(tmp_path):
     for day in (rows[0], rows[1], times_1000(rows[2])):
         hr.combine(day, "mlpoly", state=state)
     assert hr.combine(rows[2], state=state).table["combined"][0] == 2
+
+
+def test_a_repair_learns_a_late_outcome_when_it_came(tmp_path):
+    table = steps(Shape(horizons=(1,), series=2, origins=12), 0)
+    truth, time = table.select("series", "time", "y"), pl.col("time")
+
+    def last_day(state, slip):
+        for day in range(3, 12):
+            known = truth.filter((time == day) & (time != 6) | (time == 6) & (day == 9))
+            known = known.with_columns(pl.col("y") + slip * (time == 4))
+            known = pl.concat([known, truth.filter((time == 4) & (day == 11))])
+            rows = table.filter(origin=day).drop("y")
+            result = hr.combine(rows, outcomes=known if len(known) else None, state=tmp_path / state)
+        return result.table
+
+    assert_frame_equal(last_day("job", 50), last_day("twin", 0), rel_tol=1e-9)

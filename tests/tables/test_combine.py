@@ -251,3 +251,10 @@ def test_weights_that_are_left_until_asked_for_are_the_same(monkeypatch):
     assert deferred.main.combination.weights is None
     assert deferred.weights.equals(eager.weights)
     assert deferred.table.equals(eager.table)
+
+
+def test_a_row_without_forecasts_does_not_let_nowcasts_look_ahead():
+    rows = {"origin": [1, 2, 2, 3], "time": [1, 1, 2, 3], "y": 10.0}
+    table = pl.DataFrame(rows | {"a": [10.0, 10.0, 10.0, None], "b": [14.0, 14.0, 14.0, None]})
+    late = pl.DataFrame({"origin": 3, "time": 1, "y": 10.0, "a": 10.0, "b": 14.0}, schema=table.schema)
+    assert hr.combine(pl.concat([table, late]), "mlpoly").table["combined"][2] == 12

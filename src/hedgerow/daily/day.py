@@ -56,8 +56,6 @@ def play(replay: Replay, arrivals: Arrivals, window: int) -> Day:
         )
         _bookmark(replay, checkpoint, is_base, window, favourite)
         favourite = book.bookmarks[-1] if is_favourite else favourite
-        if not is_last:
-            journal.forget_reads()
     _prune_outcomes(book)
     book.edition, book.is_behind, book.front = edition(replay.method.recipe), False, arrivals.front
     more = {

@@ -13,7 +13,7 @@ from hedgerow.daily import history, outcomes, pending
 from hedgerow.daily.arrivals import is_honest, unit_of
 from hedgerow.daily.checkpoint import Checkpoint, merged
 from hedgerow.daily.journal import Journal, after, stacked
-from hedgerow.daily.manifest import Position
+from hedgerow.daily.manifest import Chunk, Position
 from hedgerow.engine.tape import NEVER
 from hedgerow.method import Combination, Method, Wanted
 from hedgerow.method.combination import MAIN
@@ -91,7 +91,6 @@ class Replay:
 
     def advance(self, start: Checkpoint, rows: pl.DataFrame, is_last: bool) -> Stretch:
         """Issue `rows`, and learn what falls due. The last stretch also takes outcomes that are not due."""
-        journal, method, recipes = self.journal, self.method, self.method.recipes
         rows = self._honest(rows, start)
         serial = max(start.serial, int(rows["serial"].to_numpy().max(initial=0)))
         limit = NEVER if is_last else int(rows[issue_column(rows)].to_numpy().max(initial=-NEVER))
@@ -99,57 +98,71 @@ class Replay:
             chunk
             for chunk in start.pending
             if serial - chunk.ranges["fades"][0] >= self.patience
-            or (chunk.ranges["time"][0] <= limit and pending.may_be_settled(chunk, journal.book.outcomes))
+            or (
+                chunk.ranges["time"][0] <= limit and pending.may_be_settled(chunk, self.journal.book.outcomes)
+            )
         ]
-        blank = journal.blank().select(*journal.book.keys, "id", fades="id")
-        waiting = stacked([blank, *map(journal.read, opened)]).drop("lacks", strict=False)
-        facts = outcomes.recorded(journal, pl.concat([waiting["time"], rows["time"]]))
-        values, is_classes = outcomes.current(facts, self.vintage), journal.book.kind == "classes"
-        waiting = outcomes.attached(waiting, values, is_classes).drop("arrived", "released")
-        is_due = pl.col("y").is_not_null() & (pl.col("time") <= limit)
-        due, waiting = waiting.filter(is_due), waiting.filter(~is_due)
-        earlier = due.select("id").join(journal.rows_at("time", due["time"]), "id", maintain_order="left")
-        played = _released(outcomes.attached(stacked([earlier, rows]), values, is_classes), rows)
-        learned = {}
-        for output, one in start.learned.items():
-            places, rounds = pending.recalled(due, output, recipes[output], one.experts.width)
-            learned[output] = replace(one, rows=places, rounds=rounds)
-        panel = self._with_releases(self.panel(played), facts, rows)
-        keeps = self.keep_weights and bool(rows["at"].count())
-        combination = method.run(panel, learned, Wanted(len(due) if keeps else None, True, self.threads))
+        played, combination, waiting = self._played(start, rows, opened, limit)
         played, is_revised = _with_issued(played, combination)
-        assert combination.learned is not None
         fades = played["serial"] + combination.keys["horizon"].clip(0)
-        held = pending.remembered(
-            played.select(*blank.drop("fades").columns, "y", fades=fades), combination.learned, recipes
-        )
-        held = stacked([waiting, held])
-        has_faded = serial - pl.col("fades") >= self.patience
-        has_faded &= pl.col("y").is_null() | (serial - pl.col("fades") >= 2 * self.patience)
-        kept, dropped = held.filter(~has_faded), held.filter(has_faded)
-        chunks = [chunk for chunk in start.pending if chunk not in opened] + pending.written(
-            journal, kept, self.run
-        )
-        is_learned = played["y"].is_not_null().to_numpy().copy()
-        is_learned[combination.learned[MAIN].rows] = False
+        chunks, kept, dropped = self._held(played.with_columns(fades=fades), combination, waiting, serial)
+        assert combination.learned is not None
+        is_waiting = np.zeros(len(played), bool)
+        is_waiting[combination.learned[MAIN].rows] = True
+        is_learned = played["y"].is_not_null().to_numpy() & ~is_waiting
+        learned = {
+            name: replace(one, rows=one.rows[:0], rounds=one.rounds[:0].copy())
+            for name, one in combination.learned.items()
+        }
+        combination, due = replace(combination, learned=learned), len(played) - len(rows)
         end = replace(
             start,
             position=max([start.position, *rows.group_by("turn", "run").len().select("turn", "run").rows()]),
             serial=serial,
-            pending=chunks,
-            learned={
-                name: replace(one, rows=one.rows[:0], rounds=one.rounds[:0].copy())
-                for name, one in combination.learned.items()
-            },
-            marks=self._marks(start, played.with_columns(fades=fades), len(due), is_learned, dropped),
+            pending=[chunk for chunk in start.pending if chunk not in opened] + chunks,
+            learned=learned,
+            marks=self._marks(start, played.with_columns(fades=fades), due, is_learned, dropped),
             last_seen=start.last_seen | self._last_seen(rows, start),
             is_revised=start.is_revised or is_revised or combination.is_revised,
         )
-        is_waiting = np.zeros(len(played), bool)
-        is_waiting[combination.learned[MAIN].rows] = True
         end, lifetime = _scored(end, as_issued(combination, played), is_learned, is_waiting & is_last)
-        expired = dropped["y"].null_count()
-        return Stretch(end, played, combination, lifetime, kept["id"], expired)
+        return Stretch(end, played, combination, lifetime, kept, dropped["y"].null_count())
+
+    def _played(
+        self, start: Checkpoint, rows: pl.DataFrame, opened: list[Chunk], limit: int
+    ) -> tuple[pl.DataFrame, Combination, pl.DataFrame]:
+        """The rows of the `opened` chunks that are due, then `rows`; their combination; and the rest."""
+        journal, is_classes = self.journal, self.journal.book.kind == "classes"
+        blank = journal.blank().select(*journal.book.keys, "id", fades="id")
+        waiting = stacked([blank, *map(journal.read, opened)]).drop("lacks", strict=False)
+        facts = outcomes.recorded(journal, pl.concat([waiting["time"], rows["time"]]))
+        values = outcomes.current(facts, self.vintage)
+        waiting = outcomes.attached(waiting, values, is_classes).drop("arrived", "released")
+        is_due = pl.col("y").is_not_null() & (pl.col("time") <= limit)
+        due, waiting = waiting.filter(is_due), waiting.filter(~is_due)
+        played = due.select("id").join(journal.rows_at("time", due["time"]), "id", maintain_order="left")
+        journal.forget_reads()
+        played = _released(outcomes.attached(stacked([played, rows]), values, is_classes), rows)
+        learned, keeps = {}, self.keep_weights and bool(rows["at"].count())
+        for output, one in start.learned.items():
+            places, rounds = pending.recalled(due, output, self.method.recipes[output], one.experts.width)
+            learned[output] = replace(one, rows=places, rounds=rounds)
+        wanted = Wanted(len(due) if keeps else None, True, self.threads)
+        del due
+        panel = self._with_releases(self.panel(played), facts, rows)
+        return played, self.method.run(panel, learned, wanted), waiting
+
+    def _held(
+        self, played: pl.DataFrame, combination: Combination, waiting: pl.DataFrame, serial: int
+    ) -> tuple[list[Chunk], pl.Series, pl.DataFrame]:
+        """Save the rows that stay pending. Gives their chunks and ids, and the rows that have expired."""
+        assert combination.learned is not None
+        keys = played.select(*self.journal.book.keys, "id", "y", "fades")
+        held = stacked([waiting, pending.remembered(keys, combination.learned, self.method.recipes)])
+        has_faded = serial - pl.col("fades") >= self.patience
+        has_faded &= pl.col("y").is_null() | (serial - pl.col("fades") >= 2 * self.patience)
+        kept = held.filter(~has_faded)
+        return pending.written(self.journal, kept, self.run), kept["id"], held.filter(has_faded)
 
     def _honest(self, rows: pl.DataFrame, start: Checkpoint) -> pl.DataFrame:
         """Without any row whose forecast would use an outcome that it may not."""
@@ -206,13 +219,19 @@ def _place(today: Panel, stretch: Panel, at: pl.Series, row: int, expert: int | 
 
 
 def _released(played: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """An outcome that came late is learned when it came: from the first turn of that run or a later one."""
-    runs = rows.group_by("run").agg(pl.min("turn")).sort("run")
-    turns = np.append(runs["turn"].cum_min(reverse=True).to_numpy(), NEVER - 1)
-    at = np.searchsorted(runs["run"].to_numpy(), played["arrived"].fill_null(0).to_numpy())
+    """An outcome that came late is learned when it came: from the first origin of that run or a later one.
+
+    One that came with its forecast, as on a day that was missed, counts as on time.
+    """
+    runs = rows.group_by("run").agg(first=pl.min(issue_column(rows))).sort("run")
+    firsts = np.append(runs["first"].cum_min(reverse=True).to_numpy(), NEVER - 1)
+    arrived = played.select(
+        pl.when(pl.col("arrived") > pl.col("run")).then("arrived").otherwise(0)
+    ).to_series()
+    at = np.searchsorted(runs["run"].to_numpy(), arrived.to_numpy())
     if at.any():
         played = played.with_columns(
-            released=pl.max_horizontal("released", pl.when(at > 0).then(pl.Series(turns[at])))
+            released=pl.max_horizontal("released", pl.when(pl.Series(at > 0)).then(pl.Series(firsts[at])))
         )
     return played.drop("arrived", *["released"] * (not played["released"].count()))
 

@@ -21,7 +21,7 @@ def timed(panel: Panel, lag: int, by: str) -> pl.DataFrame:
     keys = keys.with_columns(horizon=clock.horizon(origin, keys["time"]), cutoff=_lagged(origin, clock, lag))
     if (keys["time"] > keys["cutoff"]).all():
         return keys
-    forecast = keys.with_columns(time=pl.when(panel.has_forecast).then("time"))
+    forecast = keys.with_columns(time=pl.when(pl.Series(panel.has_forecast)).then("time"))
     units = [[]] if by == "all" else [[name] for name in present(keys, "series", "group")] or [[]]
     limits = [_first_unknown(forecast, unit) - 1 for unit in units]
     return keys.with_columns(cutoff=pl.min_horizontal("cutoff", *map(pl.lit, limits)))
