@@ -77,6 +77,7 @@ def rules_and_losses():
     votes, chances = (x > 50).astype(float), 1 / (1 + np.exp(50 - x))
     rules = [rule() for rule in dict.fromkeys(RULES.values())]
     for rule in [
+        hr.Auto(),
         *rules,
         hr.Hedge(rate=0.1),
         hr.Hedge(rate=lambda t: t**-0.5),

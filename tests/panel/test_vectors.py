@@ -72,3 +72,15 @@ def test_a_last_row_is_left_out_only_if_it_holds_the_totals(last, rows, tmp_path
     path.write_text(f"id,x0,x1\ncat,0.5,1.5\ndog,1.5,2.5\n{last}\n")
     matrix, ids = read_vectors(path)
     assert len(matrix) == len(ids) == rows
+
+
+@pytest.mark.parametrize("printed", [lambda row: str(row.tolist()), str])
+def test_lists_that_were_written_as_text(tmp_path, printed):
+    table = pl.DataFrame({"stars": [1, 5, 2, 2, 4], "embedding": [printed(row) for row in MATRIX]})
+    table.write_csv(tmp_path / "x.csv")
+    matrix, others = read_vectors(tmp_path / "x.csv")
+    np.testing.assert_allclose(matrix, MATRIX, atol=1e-7)
+    assert others.columns == ["stars"]
+    table.with_columns(embedding=pl.lit("[0.1 ... 0.3]")).write_csv(tmp_path / "x.csv")
+    with pytest.raises(InputError, match=r"line 2.*missing"):
+        read_vectors(tmp_path / "x.csv")

@@ -23,6 +23,7 @@ Matrix = NDArray[np.floating[Any]]
 _ID = re.compile(
     r"(.*[_.-])?(id|idx|index|key|uid)|id_.*|row|no|nr|label|class|target|split|line|time(stamp)?"
 )
+_PRINTED_LIST = r"^\s*\[\s*[-+.\deE]+(?:[\s,]+[-+.\deE]+)+\s*\]\s*$"
 
 
 def read_vectors(
@@ -47,16 +48,20 @@ def read_vectors(
         raise InputError(f"{table.name} has no rows")
     picker = Picker(table)
     picker.give("ignored", [picker.resolve("ignore", n) for n in as_names(ignore)])
-    free = [table.frame.get_column(n) for n in picker.free()]
-    lists = [c.name for c in free if isinstance(c.dtype, pl.List | pl.Array) and c.dtype.inner.is_numeric()]
+    free = {n: _as_lists(table.frame.get_column(n)) for n in picker.free()}
+    lists = [
+        c.name
+        for c in free.values()
+        if isinstance(c.dtype, pl.List | pl.Array) and c.dtype.inner.is_numeric()
+    ]
     if len(lists) > 1:
         raise InputError(
             f"{table.name} has vectors in {listed(lists)}: leave some out with ignore= (--ignore)"
         )
-    used = lists or _coordinates(free)
+    used = lists or _coordinates(list(free.values()))
     if not used:
         raise InputError(f"{table.name} has no columns of numbers; it has {listed(table.frame.columns)}")
-    matrix = _from_lists(table, used[0]) if lists else _from_columns(table, used)
+    matrix = _from_lists(table, free[used[0]]) if lists else _from_columns(table, used)
     if not (finite := np.isfinite(matrix)).all():
         row, column = np.unravel_index(np.argmin(finite), matrix.shape)
         raise InputError(
@@ -130,14 +135,20 @@ def _from_columns(table: Table, names: list[str]) -> Matrix:
     return matrix
 
 
-def _from_lists(table: Table, name: str) -> Matrix:
-    column = table.frame[name]
+def _as_lists(column: pl.Series) -> pl.Series:
+    """Text such as "[0.1, 0.2]", which is how lists and arrays reach a CSV file, as lists of numbers."""
+    if column.dtype != pl.String or not column.drop_nulls().head(1).str.contains(_PRINTED_LIST).any():
+        return column
+    return column.str.extract_all(r"[^\s,\[\]]+").cast(pl.List(pl.Float64), strict=False)
+
+
+def _from_lists(table: Table, column: pl.Series) -> Matrix:
     lengths = (column.list.len() if column.dtype == pl.List else column.arr.len()).fill_null(0)
     width = int(lengths.mode().max())  # type: ignore[arg-type]
     if (uneven := (lengths != width) | (lengths == 0)).any():
         row = first_true(uneven)
         raise InputError(
-            f"{table.place(row)}: {quoted(name)} has {lengths[row]} values, and most have {width}"
+            f"{table.place(row)}: {quoted(column.name)} has {lengths[row]} values, and most have {width}"
         )
     flat = column.explode()
     return (flat if flat.dtype == pl.Float32 else flat.cast(pl.Float64)).to_numpy().reshape(-1, width)
