@@ -220,3 +220,13 @@ def test_a_renamed_outcome_column_does_not_join_as_an_expert(state):
     with pytest.raises(hr.InputError, match="'sales' has values only for rows that were forecast before"):
         hr.combine(renamed, state=state)
     assert hr.combine(renamed, state=state, outcome="sales").summary.state["arrived"] == 1
+
+
+def test_a_row_that_waits_only_for_its_intervals_is_certified_once(tmp_path):
+    table = steps(Shape(horizons=(1, 2), series=3, origins=12), 0)
+    table = table.filter((pl.col("series") != "s1") | ~pl.col("origin").is_between(5, 8))
+    for (_,), day in table.sort("origin").group_by("origin", maintain_order=True):
+        found = hr.combine(day, levels=[90], state=tmp_path / "model.npz").certificate
+    expected = hr.combine(table, levels=[90]).certificate
+    assert found.rounds == expected.rounds
+    assert found.regrets == pytest.approx(expected.regrets)

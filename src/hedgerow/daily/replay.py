@@ -102,14 +102,14 @@ class Replay:
                 chunk.ranges["time"][0] <= limit and pending.may_be_settled(chunk, self.journal.book.outcomes)
             )
         ]
-        played, combination, waiting = self._played(start, rows, opened, limit)
+        played, is_open, combination, waiting = self._played(start, rows, opened, limit)
         played, is_revised = _with_issued(played, combination)
         fades = played["serial"] + combination.keys["horizon"].clip(0)
         chunks, kept, dropped = self._held(played.with_columns(fades=fades), combination, waiting, serial)
         assert combination.learned is not None
         is_waiting = np.zeros(len(played), bool)
         is_waiting[combination.learned[MAIN].rows] = True
-        is_learned = played["y"].is_not_null().to_numpy() & ~is_waiting
+        is_learned = played["y"].is_not_null().to_numpy() & is_open & ~is_waiting
         learned = {
             name: replace(one, rows=one.rows[:0], rounds=one.rounds[:0].copy())
             for name, one in combination.learned.items()
@@ -130,8 +130,9 @@ class Replay:
 
     def _played(
         self, start: Checkpoint, rows: pl.DataFrame, opened: list[Chunk], limit: int
-    ) -> tuple[pl.DataFrame, Combination, pl.DataFrame]:
-        """The rows of the `opened` chunks that are due, then `rows`; their combination; and the rest."""
+    ) -> tuple[pl.DataFrame, Flags, Combination, pl.DataFrame]:
+        """The rows of the `opened` chunks that are due, then `rows`; whether each is yet to be scored, since
+        one may be pending only for its intervals; their combination; and the chunks' other rows."""
         journal, is_classes = self.journal, self.journal.book.kind == "classes"
         blank = journal.blank().select(*journal.book.keys, "id", fades="id")
         waiting = stacked([blank, *map(journal.read, opened)]).drop("lacks", strict=False)
@@ -148,9 +149,11 @@ class Replay:
             places, rounds = pending.recalled(due, output, self.method.recipes[output], one.experts.width)
             learned[output] = replace(one, rows=places, rounds=rounds)
         wanted = Wanted(len(due) if keeps else None, True, self.threads)
+        is_open = np.arange(len(played)) >= len(due)
+        is_open[learned[MAIN].rows if learned else []] = True
         del due
         panel = self._with_releases(self.panel(played), facts, rows)
-        return played, self.method.run(panel, learned, wanted), waiting
+        return played, is_open, self.method.run(panel, learned, wanted), waiting
 
     def _held(
         self, played: pl.DataFrame, combination: Combination, waiting: pl.DataFrame, serial: int
