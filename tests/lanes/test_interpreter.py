@@ -52,7 +52,8 @@ def test_every_interface_agrees_without_a_compiler(tmp_path):
         return json.loads(printed.splitlines()[-1])
 
     (plain, loaded), (fast, compilers) = run("1"), run("0")
-    assert (loaded, compilers) == ([], ["llvmlite", "numba"])
+    assert loaded == []
+    assert "llvmlite" in compilers  # Numba too, unless the machine code is cached
     np.testing.assert_allclose(plain, fast, rtol=1e-7)
 
 
